@@ -1,0 +1,1 @@
+//! Cases of the `accumulate` family.
