@@ -1,0 +1,206 @@
+//! Chooses how to pool one shape, and cuts the output into tiles that fit in cache.
+
+use std::ops::Range;
+
+use fearless_simd::Level;
+use serrate_core::pool::{Axis, CodeType, Geometry};
+
+use super::ladder::{Ladder, PASS_COST};
+use super::sweep::{Sweeper, VECTOR};
+
+/// The bytes of the rows that a tile keeps between its passes: about a first-level cache.
+const TILE_BYTES: usize = 32 << 10;
+/// The same with a vertical ladder, whose tiles must be tall and so live in the second level.
+const LADDER_TILE_BYTES: usize = 128 << 10;
+/// The most taps in a window that is pooled in one pass.
+const MAX_FUSED_TAPS: usize = 16;
+
+/// A box of outputs. It spans several images only if it holds the whole of each.
+#[derive(Debug)]
+pub(super) struct Tile {
+    pub images: Range<usize>,
+    pub rows: Range<usize>,
+    pub columns: Range<usize>,
+}
+
+/// How the horizontal pass moves from window to window along a row.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Walk {
+    /// With stride 1 the row is one run.
+    Row,
+    /// One vector holds several strided windows, and a shuffle packs their pixels.
+    Packed { pixels: usize, positions: [u8; VECTOR / 2] },
+    /// Each window is a run of one pixel.
+    Pixel,
+}
+
+impl Walk {
+    fn new(stride: usize, pixel: usize) -> Self {
+        if stride == 1 {
+            return Self::Row;
+        }
+        let step = stride.saturating_mul(pixel);
+        let pixels = (VECTOR / 2 / pixel).min(VECTOR.saturating_sub(pixel) / step + 1);
+        if pixels < 2 {
+            return Self::Pixel;
+        }
+        let position = |byte: usize| (byte / pixel).min(pixels - 1) * step + byte % pixel;
+        Self::Packed { pixels, positions: std::array::from_fn(|byte| position(byte) as u8) }
+    }
+
+    /// The vectors that a row of `outputs` pixels takes.
+    pub fn vectors(self, outputs: usize, pixel: usize) -> usize {
+        match self {
+            Self::Row => (outputs * pixel).div_ceil(VECTOR),
+            Self::Packed { pixels, .. } => outputs.div_ceil(pixels),
+            Self::Pixel => outputs * pixel.div_ceil(VECTOR),
+        }
+    }
+}
+
+/// A pooling of `images` arrays of rows of pixels, whatever layout they came from.
+#[derive(Debug)]
+pub(super) struct Plan {
+    pub sweeper: Sweeper,
+    pub images: usize,
+    pub rows: Axis,
+    pub columns: Axis,
+    /// Bytes in a pixel.
+    pub pixel: usize,
+    /// Whether both axes are pooled in one pass.
+    pub fused: bool,
+    pub vertical: Ladder,
+    pub walk: Walk,
+    /// The images, rows and columns of a full tile.
+    extent: [usize; 3],
+    /// The tiles along each of those.
+    counts: [usize; 3],
+}
+
+impl Plan {
+    /// Plans a pooling of at least one image, for tasks that read about `task_bytes` each.
+    pub fn new(level: Level, code: CodeType, geometry: &Geometry, task_bytes: usize) -> Self {
+        let (mut images, mut pixel) = (geometry.images(), geometry.channels() * code.size());
+        let [mut rows, mut columns] = [geometry.rows(), geometry.columns()].map(tidy);
+        // An axis that is not pooled joins its neighbour, which makes the runs longer.
+        if is_identity(&columns) && columns.input * pixel < VECTOR {
+            pixel *= columns.input;
+            (rows, columns) = (Axis::UNIT, rows);
+        }
+        if is_identity(&rows) {
+            images *= rows.input;
+            rows = Axis::UNIT;
+        }
+
+        let [tall, wide] =
+            [rows, columns].map(|axis| axis.kernel.min(axis.input.div_ceil(axis.dilation)));
+        // Per output, counted in loads: the vertical pass covers a stride's worth of columns.
+        let two_passes = (tall + PASS_COST).saturating_mul(columns.stride).saturating_add(wide);
+        let fused = pixel >= VECTOR && tall * wide <= two_passes.min(MAX_FUSED_TAPS);
+        let vertical =
+            if fused { Ladder::NONE } else { Ladder::new(tall, rows.input, rows.output) };
+
+        let extent = tile_extent(images, &rows, &columns, pixel, vertical, task_bytes);
+        let sizes = [images, rows.output, columns.output];
+        Self {
+            sweeper: Sweeper { level, code },
+            images,
+            rows,
+            columns,
+            pixel,
+            fused,
+            vertical,
+            walk: Walk::new(columns.stride, pixel),
+            extent,
+            counts: std::array::from_fn(|axis| sizes[axis].div_ceil(extent[axis])),
+        }
+    }
+
+    /// The number of tiles.
+    pub fn tiles(&self) -> usize {
+        self.counts.iter().product()
+    }
+
+    /// Tiles fill an unbroken part of the output in groups of this many.
+    pub fn group(&self) -> usize {
+        if self.extent[1] == 1 { 1 } else { self.counts[2] }
+    }
+
+    pub fn tile(&self, index: usize) -> Tile {
+        let part = |axis: usize, at: usize, size: usize| {
+            at * self.extent[axis]..size.min((at + 1) * self.extent[axis])
+        };
+        let band = index / self.counts[2];
+        Tile {
+            images: part(0, band / self.counts[1], self.images),
+            rows: part(1, band % self.counts[1], self.rows.output),
+            columns: part(2, index % self.counts[2], self.columns.output),
+        }
+    }
+
+    /// The first output byte of a tile; after the last tile, the size of the output.
+    pub fn start(&self, index: usize) -> usize {
+        if index == self.tiles() {
+            return self.images * self.rows.output * self.columns.output * self.pixel;
+        }
+        self.offset(&self.tile(index))
+    }
+
+    pub fn offset(&self, tile: &Tile) -> usize {
+        let row = tile.images.start * self.rows.output + tile.rows.start;
+        (row * self.columns.output + tile.columns.start) * self.pixel
+    }
+}
+
+/// The images, rows and columns of a tile that fits in cache, and is no larger than a task.
+fn tile_extent(
+    images: usize,
+    rows: &Axis,
+    columns: &Axis,
+    pixel: usize,
+    vertical: Ladder,
+    task_bytes: usize,
+) -> [usize; 3] {
+    // Neighbouring tiles both work on what their windows share, so a tile is wider than that.
+    let fewest = |axis: &Axis| {
+        let shared = (axis.kernel - 1).saturating_mul(axis.dilation).min(axis.input);
+        2 * shared / axis.stride
+    };
+    let climbs = vertical.block > 1;
+    let budget = task_bytes.min(if climbs { LADDER_TILE_BYTES } else { TILE_BYTES });
+
+    // A ladder climbs whole rows, so they are cut only if most of a tile would be padding.
+    let column_bytes = columns.stride.saturating_mul(pixel);
+    let width = match climbs && columns.stride <= columns.input {
+        true => columns.output,
+        false => even(columns.output, (budget / column_bytes).max(fewest(columns))),
+    };
+    let row_bytes = (width * column_bytes).min(columns.input * pixel).max(VECTOR);
+    let (row_bytes, fewest_rows) = match climbs {
+        true => (row_bytes * (rows.input / rows.output).max(1), fewest(rows)),
+        false => (row_bytes, 1),
+    };
+    let height = even(rows.output, (budget / row_bytes).max(fewest_rows));
+    let whole = height == rows.output && width == columns.output;
+    [if whole { even(images, budget / (row_bytes * height)) } else { 1 }, height, width]
+}
+
+/// Resets a stride or dilation that is never applied.
+fn tidy(mut axis: Axis) -> Axis {
+    if axis.output == 1 {
+        axis.stride = 1;
+    }
+    if axis.kernel == 1 {
+        axis.dilation = 1;
+    }
+    axis
+}
+
+fn is_identity(axis: &Axis) -> bool {
+    axis.kernel == 1 && axis.stride == 1 && axis.output == axis.input
+}
+
+/// The size of the fewest equal parts of `total` that hold at most `most` each, and one at least.
+fn even(total: usize, most: usize) -> usize {
+    total.div_ceil(total.div_ceil(most.max(1)))
+}
