@@ -58,6 +58,7 @@ pub use {half, ndarray};
 pub mod prelude {
     pub use crate::bucketize::{Balance, Bucketize, BucketizeOps, Bucketized, Split};
     pub use crate::permute::{PermuteOps, Picks};
+    pub use crate::pool::{PoolOps, Window};
     pub use crate::scan::{Cumsum, ScanOps};
     pub use crate::{Backend, Batch, BatchBuf, Reference};
 }

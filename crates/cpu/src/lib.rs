@@ -12,9 +12,12 @@
 //! The SIMD level is chosen at run time, so no `target-cpu` flag is needed. Results never depend
 //! on it, nor on the number of threads.
 
+mod bags;
 mod cpu;
 mod output;
 mod parallel;
+mod rows;
+mod word;
 
 mod accumulate;
 mod bucketize;

@@ -134,6 +134,13 @@ impl<'a, T> Disjoint<'a, T> {
         unsafe { self.start.add(index).write(MaybeUninit::new(value)) }
     }
 
+    /// The address of an element. Panics if it is out of bounds.
+    #[inline(always)]
+    pub fn place(&self, index: usize) -> *mut MaybeUninit<T> {
+        assert!(index < self.len);
+        self.start.wrapping_add(index)
+    }
+
     /// A range of the slice. Panics if it is out of bounds.
     ///
     /// # Safety
@@ -144,6 +151,22 @@ impl<'a, T> Disjoint<'a, T> {
         assert!(range.start <= range.end && range.end <= self.len);
         // SAFETY: in bounds by the assertion, and exclusive by the caller's promise.
         unsafe { slice::from_raw_parts_mut(self.start.add(range.start), range.len()) }
+    }
+}
+
+impl<'a, T: Element> Disjoint<'a, T> {
+    /// The same memory as bytes.
+    #[inline(always)]
+    pub fn bytes(self) -> Disjoint<'a, u8> {
+        Disjoint { start: self.start.cast(), len: self.len * size_of::<T>(), borrow: PhantomData }
+    }
+}
+
+impl<'a> Disjoint<'a, u8> {
+    /// The same memory as rows of `N` bytes.
+    #[inline(always)]
+    pub fn rows<const N: usize>(self) -> Disjoint<'a, [u8; N]> {
+        Disjoint { start: self.start.cast(), len: self.len / N, borrow: PhantomData }
     }
 }
 
@@ -160,6 +183,33 @@ pub(crate) fn fill<T: Copy>(out: &mut [MaybeUninit<T>], value: T) -> &mut [T] {
     out.fill(MaybeUninit::new(value));
     // SAFETY: every element has just been written.
     unsafe { slice::from_raw_parts_mut(out.as_mut_ptr().cast(), out.len()) }
+}
+
+/// Reads `values` as initialised.
+///
+/// # Safety
+///
+/// Every element has been written.
+#[inline(always)]
+pub(crate) unsafe fn assume_init<T>(values: &[MaybeUninit<T>]) -> &[T] {
+    // SAFETY: the caller's promise; `MaybeUninit<T>` has the layout of `T`.
+    unsafe { slice::from_raw_parts(values.as_ptr().cast(), values.len()) }
+}
+
+/// Writes `convert` of each of `values` to the start of `out`, and returns that part initialised.
+#[inline(always)]
+pub(crate) fn write_each<V, T>(
+    out: &mut [MaybeUninit<T>],
+    values: impl ExactSizeIterator<Item = V>,
+    convert: impl Fn(V) -> T,
+) -> &mut [T] {
+    let mut written = 0;
+    for (out, value) in out[..values.len()].iter_mut().zip(values) {
+        out.write(convert(value));
+        written += 1;
+    }
+    // SAFETY: the first `written` elements have just been written.
+    unsafe { slice::from_raw_parts_mut(out.as_mut_ptr().cast(), written) }
 }
 
 /// `len` uninitialised elements of scratch space, or an error if they cannot be allocated.

@@ -45,6 +45,10 @@ impl Workload {
         Self { name, lengths, ids, narrow_ids, rows, ranks }
     }
 
+    pub fn ids<I: serrate_core::Integer>(&self) -> Vec<I> {
+        self.ids.iter().copied().map(I::wrap).collect()
+    }
+
     pub fn features(&self) -> usize {
         self.rows.len()
     }

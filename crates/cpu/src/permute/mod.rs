@@ -1,1 +1,36 @@
-//! The `permute` kernels.
+//! The permute and select kernels.
+
+mod gather;
+mod indices;
+mod spans;
+mod take;
+
+use serrate_core::permute::{ExpandCall, GatherCall, GatherOuts, InvertCall, PermuteOps, TakeCall};
+use serrate_core::{Result, with_ints};
+
+use crate::Cpu;
+use crate::bags::explain;
+
+impl PermuteOps for Cpu {
+    fn run_gather(&self, call: GatherCall<'_>, out: GatherOuts<Self::Out<'_>>) -> Result<()> {
+        with_ints!(call.source().lengths.ints(), lengths => gather::gather(self, call, lengths, out))
+    }
+
+    fn run_take(&self, call: TakeCall<'_>, out: Self::Out<'_>) -> Result<()> {
+        let (indices, rows) = (call.indices().ints(), call.rows());
+        if !indices::all_below(self, indices, rows.count()) {
+            return Err(explain(call.check()));
+        }
+        take::take(self, indices, [1, rows.count()], rows.array().bytes(), rows.row_bytes(), out)
+    }
+
+    fn run_expand(&self, call: ExpandCall<'_>, out: Self::Out<'_>) -> Result<()> {
+        with_ints!(call.permute().ints(), permute => indices::expand(self, call, permute, out))
+    }
+
+    fn run_invert(&self, call: InvertCall<'_>, out: Self::Out<'_>) -> Result<()> {
+        with_ints!(call.permute().ints(), permute => indices::invert(self, call, permute, out))
+    }
+}
+
+pub(crate) use indices::all_below;

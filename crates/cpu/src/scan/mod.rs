@@ -1,1 +1,29 @@
-//! The `scan` kernels.
+//! The scan kernels.
+
+mod cumsum;
+mod segment_sum;
+
+use serrate_core::scan::{CumsumCall, ScanOps, SegmentSumCall};
+use serrate_core::{Result, with_float, with_ints};
+
+pub(crate) use cumsum::running_sums;
+
+use crate::Cpu;
+
+impl ScanOps for Cpu {
+    fn run_cumsum(&self, call: CumsumCall<'_>, out: Self::Out<'_>) -> Result<()> {
+        let values = call.values().array();
+        with_float!(values.dtype(),
+            T => cumsum::of_floats::<T>(self, call, out),
+            _ => with_ints!(values.ints(), values => cumsum::of_integers(self, call, values, out)),
+        )
+    }
+
+    fn run_segment_sum(&self, call: SegmentSumCall<'_>, out: Self::Out<'_>) -> Result<()> {
+        let values = call.values();
+        with_float!(values.dtype(),
+            T => segment_sum::of_floats::<T>(self, call, out),
+            _ => with_ints!(values.ints(), values => segment_sum::of_integers(self, call, values, out)),
+        )
+    }
+}

@@ -1,0 +1,197 @@
+//! The routing rule, a tile of one feature's ids at a time.
+//!
+//! An id is placed by its range if it has a row, and else by its remainder. A tile is nearly
+//! always all of one kind, so each kind has its own loop, and a mixed tile runs both.
+
+use std::mem::MaybeUninit;
+
+use fearless_simd::{Level, Simd, dispatch};
+use serrate_core::Divisor;
+use serrate_core::bucketize::{Mode, Routing, Rule};
+
+use super::search::search;
+use super::{Bucket, TILE};
+use crate::output::write_each;
+use crate::word::Word;
+
+/// How the ids of a tile were placed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Placed {
+    ByRange,
+    ByRemainder,
+    Mixed,
+}
+
+/// One feature's rule, for ids of type `I`.
+#[derive(Clone, Copy)]
+pub(super) struct Router<'a, I> {
+    rule: &'a Rule,
+    /// Empty in [`Mode::Blocks`].
+    cuts: &'a [u64],
+    /// Ids in `first..first + rows` are placed by range.
+    first: I,
+    rows: I,
+    /// What the others are divided by.
+    modulus: Divisor,
+}
+
+/// Evaluates `$body` with `$divide` as the cheapest closure that divides `I`s below `$end`.
+macro_rules! with_division {
+    ($divisor:expr, $end:expr, $divide:ident => $body:expr) => {{
+        let divisor: Divisor = $divisor;
+        if divisor.get().is_power_of_two() {
+            let (shift, mask) = (divisor.get().ilog2(), I::of(divisor.get() as usize - 1));
+            let $divide = |n: I| (n.shift_down(shift), n & mask);
+            $body
+        } else if I::BITS == 32 || $end.max(divisor.get()) <= u32::MAX.into() {
+            let $divide = |n: I| {
+                let (quotient, remainder) = divisor.div_rem32(n.bits() as u32);
+                (I::wrap(quotient.into()), I::wrap(remainder.into()))
+            };
+            $body
+        } else {
+            let $divide = |n: I| {
+                let (quotient, remainder) = divisor.div_rem(n.bits());
+                (I::wrap(quotient as i64), I::wrap(remainder as i64))
+            };
+            $body
+        }
+    }};
+}
+
+impl<'a, I: Word> Router<'a, I> {
+    #[inline(always)]
+    pub fn new(routing: &'a Routing, feature: usize) -> Self {
+        let rule = &routing.rules()[feature];
+        let cuts = if rule.mode == Mode::Blocks { &[] } else { routing.cuts(rule) };
+        let (first, modulus) = match rule.mode {
+            Mode::Boundaries => (cuts[0], routing.bucket_divisor()),
+            _ => (0, rule.blocks),
+        };
+        let (first, rows) = (I::wrap(first as i64), I::wrap((rule.limit - first) as i64));
+        Self { rule, cuts, first, rows, modulus }
+    }
+
+    #[inline(always)]
+    fn has_row(&self, id: I) -> bool {
+        id.wrapping_sub(self.first).below(self.rows)
+    }
+
+    /// Writes the bucket of each of `ids`, which is below the number of buckets.
+    pub fn buckets<'o>(
+        self,
+        level: Level,
+        ids: &[I],
+        out: &'o mut [MaybeUninit<u32>; TILE],
+    ) -> (Placed, &'o [u32]) {
+        dispatch!(level, simd => self.find_buckets(simd, ids, out))
+    }
+
+    #[inline(always)]
+    fn find_buckets<'o, S: Simd>(
+        self,
+        simd: S,
+        ids: &[I],
+        out: &'o mut [MaybeUninit<u32>; TILE],
+    ) -> (Placed, &'o [u32]) {
+        let with_rows = match self.rows == I::ZERO {
+            true => 0,
+            false => ids
+                .iter()
+                .fold(I::ZERO, |n, &id| n.wrapping_add(I::of(self.has_row(id).into())))
+                .size(),
+        };
+        let (level, rule) = (simd.level(), self.rule);
+        let by_range = Locator { level, cuts: self.cuts, divisor: rule.span, end: rule.limit };
+        if with_rows == ids.len() {
+            return (Placed::ByRange, by_range.locate(ids, out));
+        }
+        let mut remainders = [MaybeUninit::uninit(); TILE];
+        let remainders = with_division!(self.modulus, u64::MAX, divide => {
+            write_each(&mut remainders, ids.iter(), |&id| divide(id).1)
+        });
+        let cuts = if rule.mode == Mode::Boundaries { &[] } else { self.cuts };
+        let by_remainder =
+            Locator { level, cuts, divisor: rule.blocks_per_bucket, end: self.modulus.get() };
+        if with_rows == 0 {
+            return (Placed::ByRemainder, by_remainder.locate(remainders, out));
+        }
+        let (mut first, mut second) =
+            ([MaybeUninit::uninit(); TILE], [MaybeUninit::uninit(); TILE]);
+        let (ranges, others) =
+            (by_range.locate(ids, &mut first), by_remainder.locate(remainders, &mut second));
+        let choose = |(&id, (&range, &other))| if self.has_row(id) { range } else { other };
+        (Placed::Mixed, write_each(out, ids.iter().zip(ranges.iter().zip(others)), choose))
+    }
+
+    /// The first id of each bucket, if the new ids of a tile are its ids less those.
+    ///
+    /// A scatter subtracts these for less than a pass of its own would cost.
+    pub fn bases(&self, placed: Placed) -> Option<&'a [u64]> {
+        (placed == Placed::ByRange && !self.rule.keep_ids && !self.cuts.is_empty())
+            .then_some(self.cuts)
+    }
+
+    /// The new id of each of `ids`, given its bucket.
+    pub fn renumber<'o, B: Bucket>(
+        self,
+        level: Level,
+        placed: Placed,
+        (ids, buckets): (&'o [I], &[B]),
+        out: &'o mut [MaybeUninit<I>; TILE],
+    ) -> &'o [I] {
+        if self.rule.keep_ids {
+            return ids;
+        }
+        dispatch!(level, _ => self.find_new_ids(placed, ids, buckets, out))
+    }
+
+    #[inline(always)]
+    fn find_new_ids<'o, B: Bucket>(
+        self,
+        placed: Placed,
+        ids: &[I],
+        buckets: &[B],
+        out: &'o mut [MaybeUninit<I>; TILE],
+    ) -> &'o [I] {
+        let span = I::wrap(self.rule.span.get() as i64);
+        let in_block = |id: I, bucket: B| id.wrapping_sub(I::of(bucket.index()).wrapping_mul(span));
+        if placed == Placed::ByRange && self.cuts.is_empty() {
+            return write_each(out, ids.iter().zip(buckets), |(&id, &bucket)| in_block(id, bucket));
+        }
+        let new_ids = with_division!(self.modulus, u64::MAX, divide => write_each(out, ids.iter(), |&id| divide(id).0));
+        let mixed = new_ids.iter_mut().zip(ids.iter().zip(buckets));
+        if placed != Placed::ByRemainder && self.cuts.is_empty() {
+            for (new_id, (&id, &bucket)) in mixed {
+                *new_id = if self.has_row(id) { in_block(id, bucket) } else { *new_id };
+            }
+        } else if placed != Placed::ByRemainder {
+            for (new_id, (&id, &bucket)) in mixed {
+                let in_shard = id.wrapping_sub(I::wrap(self.cuts[bucket.index()] as i64));
+                *new_id = std::hint::select_unpredictable(self.has_row(id), in_shard, *new_id);
+            }
+        }
+        new_ids
+    }
+}
+
+/// Finds the buckets of keys below `end`: by search if there are `cuts`, and else by `divisor`.
+#[derive(Clone, Copy)]
+struct Locator<'a> {
+    level: Level,
+    cuts: &'a [u64],
+    divisor: Divisor,
+    end: u64,
+}
+
+impl Locator<'_> {
+    #[inline(never)]
+    fn locate<'o, I: Word>(self, keys: &[I], out: &'o mut [MaybeUninit<u32>; TILE]) -> &'o [u32] {
+        if !self.cuts.is_empty() {
+            return search(self.level, self.cuts, keys, out);
+        }
+        dispatch!(self.level, _ => with_division!(self.divisor, self.end, divide => {
+            write_each(out, keys.iter(), |&key| divide(key).0.bits() as u32)
+        }))
+    }
+}

@@ -1,0 +1,144 @@
+//! Pass two: moving a tile of ids, and what travels with them, to their places.
+
+use std::mem::MaybeUninit;
+
+use super::{Bucket, TILE};
+use crate::output::{Disjoint, assume_init, write_slice};
+use crate::rows::{count_with_slack, with_row_size};
+use crate::word::Word;
+
+/// Takes the next place of each of `buckets` from its cursor, and calls `put(index, place)`.
+///
+/// A store whose address comes from a cursor holds up the cursor loads after it. Taking places a
+/// group at a time, before any of the group's stores, is about three times as fast.
+///
+/// # Safety
+///
+/// Every bucket is below `cursors.len()`.
+#[inline(always)]
+unsafe fn advance<B: Bucket>(
+    buckets: &[B],
+    cursors: &mut [usize],
+    mut put: impl FnMut(usize, usize),
+) {
+    const GROUP: usize = 8;
+    let mut next = |bucket: B| {
+        // SAFETY: the caller's promise.
+        let cursor = unsafe { cursors.get_unchecked_mut(bucket.index()) };
+        std::mem::replace(cursor, *cursor + 1)
+    };
+    let (groups, tail) = buckets.as_chunks::<GROUP>();
+    for (number, group) in groups.iter().enumerate() {
+        let mut places = [0; GROUP];
+        for i in 0..GROUP {
+            places[i] = next(group[i]);
+        }
+        for (i, place) in places.into_iter().enumerate() {
+            put(number * GROUP + i, place);
+        }
+    }
+    for (i, &bucket) in tail.iter().enumerate() {
+        put(groups.len() * GROUP + i, next(bucket));
+    }
+}
+
+/// The place of each of `buckets`.
+///
+/// # Safety
+///
+/// Every bucket is below `cursors.len()`.
+#[inline(never)]
+pub(super) unsafe fn places<'a, B: Bucket>(
+    buckets: &[B],
+    cursors: &mut [usize],
+    out: &'a mut [MaybeUninit<usize>; TILE],
+) -> &'a [usize] {
+    let out = &mut out[..buckets.len()];
+    // SAFETY: the caller's promise; `advance` gives each index of `buckets` once.
+    unsafe {
+        advance(buckets, cursors, |i, place| _ = out.get_unchecked_mut(i).write(place));
+        assume_init(out)
+    }
+}
+
+/// Writes each of `ids`, less its bucket's entry of `bases` if there are any, to its place.
+///
+/// # Safety
+///
+/// Every bucket is below `cursors.len()` and `bases.len()`, and the places are this task's own.
+#[inline(never)]
+pub(super) unsafe fn scatter_ids<I: Word, B: Bucket>(
+    ids: &[I],
+    buckets: &[B],
+    bases: Option<&[u64]>,
+    cursors: &mut [usize],
+    out: Disjoint<'_, I>,
+) {
+    assert_eq!(ids.len(), buckets.len());
+    // SAFETY: the caller's promise; `advance` gives only indices of `buckets`.
+    unsafe {
+        match bases {
+            None => advance(buckets, cursors, |i, place| out.write(place, *ids.get_unchecked(i))),
+            Some(bases) => advance(buckets, cursors, |i, place| {
+                let base = *bases.get_unchecked(buckets.get_unchecked(i).index());
+                out.write(place, ids.get_unchecked(i).wrapping_sub(I::wrap(base as i64)));
+            }),
+        }
+    }
+}
+
+/// Writes each row of `rows` to its place.
+///
+/// # Safety
+///
+/// The places are this task's own, and in bounds.
+#[inline(never)]
+pub(super) unsafe fn scatter_rows(
+    rows: &[u8],
+    row_bytes: usize,
+    places: &[usize],
+    out: Disjoint<'_, u8>,
+) {
+    with_row_size!(row_bytes,
+        N => for (row, &place) in rows.as_chunks::<N>().0.iter().zip(places) {
+            // SAFETY: the caller's promise.
+            unsafe { out.rows::<N>().write(place, *row) };
+        },
+        _ => for (row, &place) in rows.chunks_exact(row_bytes.max(1)).zip(places) {
+            // SAFETY: the caller's promise.
+            write_slice(unsafe { out.slice(place * row_bytes..(place + 1) * row_bytes) }, row);
+        },
+    );
+}
+
+/// Walks the bags, for the position of each id in its own.
+#[derive(Clone, Copy)]
+pub(super) struct Positions {
+    pub bag: usize,
+    pub position: usize,
+}
+
+impl Positions {
+    /// The positions of the next `count` ids.
+    #[inline(always)]
+    pub fn next<'a, L: Word, I: Word>(
+        &mut self,
+        lengths: &[L],
+        count: usize,
+        out: &'a mut [MaybeUninit<I>],
+    ) -> &'a [I] {
+        let (mut done, Self { mut bag, mut position }) = (0, *self);
+        while done < count {
+            let left = lengths[bag].size() - position;
+            count_with_slack(&mut out[done..], I::of(position), left.min(count - done));
+            if left > count - done {
+                position += count - done;
+                break;
+            }
+            (done, bag, position) = (done + left, bag + 1, 0);
+        }
+        *self = Self { bag, position };
+        // SAFETY: the loop ends once it has written `count` positions.
+        unsafe { assume_init(&out[..count]) }
+    }
+}

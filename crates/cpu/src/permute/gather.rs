@@ -1,0 +1,149 @@
+//! The gather behind the permutes and selects.
+//!
+//! A unit is what one pick moves: a feature, or a bag. The lengths are rows of one size, and so
+//! are the values if all bags are equally long. Otherwise each picked unit is one span to copy.
+
+use std::mem::MaybeUninit;
+
+use fearless_simd::dispatch;
+use serrate_core::permute::{GatherCall, GatherOuts};
+use serrate_core::{Input, Ints, Result, with_ints};
+
+use super::all_below;
+use super::spans::{Span, Spans};
+use super::take::take;
+use crate::bags::{BLOCK, BagIndex, explain};
+use crate::output::{assume_init, scratch};
+use crate::scan::running_sums;
+use crate::word::Word;
+use crate::{Cpu, Sink};
+
+pub(super) fn gather<L: Word>(
+    cpu: &Cpu,
+    call: GatherCall<'_>,
+    lengths: &[L],
+    out: GatherOuts<&mut dyn Sink>,
+) -> Result<()> {
+    let ([groups, choices, run], picks) = (call.grid(), call.picks().indices.ints());
+    let bags = BagIndex::new(cpu, lengths).ok_or_else(|| explain(call.check()))?;
+    call.check_source_sum(bags.total() as i128)?;
+    let offsets_match = |offsets| with_ints!(offsets, offsets => are_offsets(offsets, lengths));
+    if !call.offsets().is_none_or(|offsets| offsets_match(offsets.ints()))
+        || !all_below(cpu, picks, choices)
+    {
+        return Err(explain(call.check()));
+    }
+    take(
+        cpu,
+        picks,
+        [groups, choices],
+        lengths.bytes(),
+        run.saturating_mul(size_of::<L>()),
+        out.lengths,
+    )?;
+
+    let source = call.source();
+    let payloads = [Some((source.values, out.values)), source.weights.zip(out.weights)];
+    // With no bags in the output, any length will do.
+    let common_length = if call.output_bags() == 0 { Some(0) } else { bags.common_length };
+    // Units too large to share out evenly among threads are better off as spans.
+    if let Some(length) = common_length.filter(|&length| length * run <= 4096) {
+        call.check_total(call.output_bags() as i128 * length as i128)?;
+        return payloads.into_iter().flatten().try_for_each(|(rows, sink)| {
+            let unit_bytes = (length * run).saturating_mul(rows.row_bytes());
+            take(cpu, picks, [groups, choices], rows.array().bytes(), unit_bytes, sink)
+        });
+    }
+    match i32::try_from(bags.total()) {
+        Ok(_) => copy_units::<L, i32>(cpu, call, &bags, payloads),
+        Err(_) => copy_units::<L, i64>(cpu, call, &bags, payloads),
+    }
+}
+
+fn are_offsets<O: Word, L: Word>(offsets: &[O], lengths: &[L]) -> bool {
+    let steps = offsets.iter().zip(&offsets[1..]).zip(lengths);
+    let wrong = steps.fold(0, |wrong, ((&start, &end), &length)| {
+        wrong | (end.into().wrapping_sub(start.into()) ^ length.into())
+    });
+    offsets[0] == O::ZERO && wrong == 0
+}
+
+fn copy_units<L: Word, O: Word>(
+    cpu: &Cpu,
+    call: GatherCall<'_>,
+    bags: &BagIndex<'_, L>,
+    payloads: [Option<(serrate_core::Rows<'_>, &mut dyn Sink)>; 2],
+) -> Result<()> {
+    let ([groups, choices, run], picks) = (call.grid(), call.picks().indices.ints());
+    let starts = unit_starts::<L, O>(cpu, bags, run)?;
+    // SAFETY: `unit_starts` writes every entry.
+    let starts = unsafe { assume_init(&starts) };
+
+    let mut spans = scratch::<Span<O>>(groups * picks.len())?;
+    let mut block_starts = vec![0; spans.len().div_ceil(BLOCK) + 1];
+    let blocks = cpu.chunk_len(block_starts.len() - 1, BLOCK * 32);
+    let chunks = spans.chunks_mut(blocks * BLOCK).zip(block_starts[1..].chunks_mut(blocks));
+    cpu.for_each(chunks.enumerate(), |(chunk, (spans, sums))| {
+        for (block, (spans, sum)) in spans.chunks_mut(BLOCK).zip(sums).enumerate() {
+            *sum = pick_spans(picks, choices, starts, (chunk * blocks + block) * BLOCK, spans);
+        }
+    });
+    let mut total = 0i128;
+    for start in &mut block_starts {
+        total += *start as i128;
+        *start = total as usize;
+    }
+    call.check_total(total)?;
+
+    // SAFETY: the blocks cover the spans, and `pick_spans` fills its own.
+    let spans = Spans { spans: unsafe { assume_init(&spans) }, block_starts: &block_starts };
+    payloads.into_iter().flatten().try_for_each(|(rows, sink)| spans.copy(cpu, rows, sink))
+}
+
+/// Where each unit of `run` bags starts, and the last one ends.
+fn unit_starts<L: Word, O: Word>(
+    cpu: &Cpu,
+    bags: &BagIndex<'_, L>,
+    run: usize,
+) -> Result<Vec<MaybeUninit<O>>> {
+    let lengths = bags.lengths;
+    if run > 1 {
+        let starts = bags.starts_of(cpu, (0..lengths.len() + 1).step_by(run));
+        return Ok(starts.into_iter().map(|start| MaybeUninit::new(O::of(start))).collect());
+    }
+    let mut starts = scratch(lengths.len() + 1)?;
+    starts[0].write(O::ZERO);
+    let blocks = cpu.chunk_len(lengths.len().div_ceil(BLOCK), BLOCK * 2 * size_of::<O>());
+    let chunks = lengths.chunks(blocks * BLOCK).zip(starts[1..].chunks_mut(blocks * BLOCK));
+    cpu.for_each(chunks.enumerate(), |(chunk, (lengths, ends))| {
+        let first = O::of(bags.block_starts()[chunk * blocks]);
+        dispatch!(cpu.level, simd => running_sums(simd, first, lengths, ends));
+    });
+    Ok(starts)
+}
+
+/// Fills `spans` with the output units from number `first` on, and returns their total length.
+fn pick_spans<O: Word>(
+    picks: Ints<'_>,
+    choices: usize,
+    starts: &[O],
+    first: usize,
+    mut spans: &mut [MaybeUninit<Span<O>>],
+) -> usize {
+    let (mut group, mut first, mut sum) = (first / picks.len(), first % picks.len(), 0usize);
+    while !spans.is_empty() {
+        let part;
+        (part, spans) = spans.split_at_mut(spans.len().min(picks.len() - first));
+        let starts = &starts[group * choices..];
+        with_ints!(picks.slice(first..picks.len()), picks => {
+            for (span, pick) in part.iter_mut().zip(picks) {
+                let (end, start) = (starts[pick.size() + 1], starts[pick.size()]);
+                let len = end.wrapping_sub(start);
+                span.write(Span { start, len });
+                sum = sum.saturating_add(len.size());
+            }
+        });
+        (group, first) = (group + 1, 0);
+    }
+    sum
+}

@@ -1,0 +1,91 @@
+//! The segmented copy: ranges of a source's rows, written back to back.
+
+use std::mem::MaybeUninit;
+
+use fearless_simd::dispatch;
+use serrate_core::{Result, Rows, check};
+
+use super::take::AHEAD;
+use crate::bags::BLOCK;
+use crate::output::{Output, write_slice};
+use crate::rows::{copy_with_slack, prefetch};
+use crate::word::Word;
+use crate::{Cpu, Sink};
+
+/// A range of rows. `O` is as narrow as the source allows.
+#[derive(Clone, Copy)]
+pub(super) struct Span<O> {
+    pub start: O,
+    pub len: O,
+}
+
+/// Spans, with the output row at which every [`BLOCK`]th one starts, and then their total.
+pub(super) struct Spans<'a, O> {
+    pub spans: &'a [Span<O>],
+    pub block_starts: &'a [usize],
+}
+
+impl<O: Word> Spans<'_, O> {
+    /// Copies the spans of `source`. Tasks take equal shares of the output, whatever the skew.
+    pub fn copy(&self, cpu: &Cpu, source: Rows<'_>, sink: &mut dyn Sink) -> Result<()> {
+        let (rows, row_bytes) =
+            (self.block_starts[self.block_starts.len() - 1], source.row_bytes());
+        let mut out = Output::new(sink, check::size("output", &[rows, row_bytes])?)?;
+        if !out.is_empty() {
+            let share = rows.div_ceil(cpu.tasks(2 * out.len() + 64 * self.spans.len()));
+            let (source, typical) = (source.array().bytes(), out.len() / self.spans.len());
+            cpu.for_each(out.chunks_mut(share * row_bytes).enumerate(), |(task, out)| {
+                let (spans, out) = self.enter(task * share, source, row_bytes, out);
+                dispatch!(cpu.level, _ => match typical {
+                    0..=12 => copy_spans::<O, 32>(spans, source, row_bytes, out),
+                    13..=28 => copy_spans::<O, 64>(spans, source, row_bytes, out),
+                    _ => copy_spans::<O, 128>(spans, source, row_bytes, out),
+                });
+            });
+        }
+        // SAFETY: the chunks cover the output, and `copy_spans` returns only once its own is full.
+        unsafe { out.finish() };
+        Ok(())
+    }
+
+    /// Copies the rest of the span that holds output `row`; returns the later spans, and their room.
+    fn enter<'o>(
+        &self,
+        row: usize,
+        source: &[u8],
+        row_bytes: usize,
+        out: &'o mut [MaybeUninit<u8>],
+    ) -> (&[Span<O>], &'o mut [MaybeUninit<u8>]) {
+        let block = self.block_starts.partition_point(|&start| start <= row) - 1;
+        let (mut index, mut skip) = (block * BLOCK, row - self.block_starts[block]);
+        while skip >= self.spans[index].len.size() {
+            skip -= self.spans[index].len.size();
+            index += 1;
+        }
+        let Span { start, len } = self.spans[index];
+        let (head, rest) = out.split_at_mut(out.len().min((len.size() - skip) * row_bytes));
+        write_slice(head, &source[(start.size() + skip) * row_bytes..][..head.len()]);
+        (&self.spans[index + 1..], rest)
+    }
+}
+
+#[inline(always)]
+fn copy_spans<O: Word, const STEP: usize>(
+    spans: &[Span<O>],
+    source: &[u8],
+    row_bytes: usize,
+    mut out: &mut [MaybeUninit<u8>],
+) {
+    let mut index = 0;
+    while !out.is_empty() {
+        if let Some(next) = spans.get(index + AHEAD) {
+            for line in 0..=STEP / 64 {
+                prefetch(source, next.start.size() * row_bytes + 64 * line);
+            }
+        }
+        let Span { start, len } = spans[index];
+        let len = out.len().min(len.size() * row_bytes);
+        copy_with_slack::<STEP>(out, &source[start.size() * row_bytes..], len);
+        (out, index) = (&mut out[len..], index + 1);
+    }
+}
