@@ -56,9 +56,15 @@ pub use {half, ndarray};
 
 /// The operator traits, and the types that most programs need.
 pub mod prelude {
+    pub use crate::accumulate::AccumulateOps;
     pub use crate::bucketize::{Balance, Bucketize, BucketizeOps, Bucketized, Split};
+    pub use crate::merge::{Merge, MergeOps};
+    pub use crate::pad::{Nest, PadOps};
     pub use crate::permute::{PermuteOps, Picks};
     pub use crate::pool::{PoolOps, Window};
+    pub use crate::range::RangeOps;
+    pub use crate::regroup::{Regroup, RegroupOps};
     pub use crate::scan::{Cumsum, ScanOps};
+    pub use crate::unique::{Tables, UniqueOps};
     pub use crate::{Backend, Batch, BatchBuf, Reference};
 }

@@ -134,6 +134,12 @@ impl<'a, T> Disjoint<'a, T> {
         unsafe { self.start.add(index).write(MaybeUninit::new(value)) }
     }
 
+    /// Starts loading what a run of writes at `index` will soon reach.
+    #[inline(always)]
+    pub fn prefetch_after(&self, index: usize) {
+        crate::rows::prefetch_at(self.start.wrapping_add(index).wrapping_byte_add(192));
+    }
+
     /// The address of an element. Panics if it is out of bounds.
     #[inline(always)]
     pub fn place(&self, index: usize) -> *mut MaybeUninit<T> {

@@ -25,7 +25,12 @@ pub(crate) use with_row_size;
 /// Starts loading the cache line of `slice[index]`, which need not exist.
 #[inline(always)]
 pub(crate) fn prefetch<T>(slice: &[T], index: usize) {
-    let _address = slice.as_ptr().wrapping_add(index);
+    prefetch_at(slice.as_ptr().wrapping_add(index));
+}
+
+/// Starts loading the cache line at any address, on processors where stable Rust can.
+#[inline(always)]
+pub(crate) fn prefetch_at<T>(_address: *const T) {
     #[cfg(all(target_arch = "x86_64", not(miri)))]
     // SAFETY: a prefetch never faults, whatever the address, and x86-64 always has SSE.
     unsafe {

@@ -150,24 +150,31 @@ impl<I: Word> Job<'_, '_, I> {
                     });
                 }
                 if let Some(bases) = router.bases(placed).filter(|_| only_ids) {
-                    scatter_ids(ids, buckets, Some(bases), cursors, out.ids);
+                    scatter_ids(ids, ids, buckets, Some(bases), cursors, out.ids);
                     continue;
                 }
                 let new_ids = router.renumber(level, placed, (ids, buckets), &mut values);
                 if only_ids {
-                    scatter_ids(new_ids, buckets, None, cursors, out.ids);
+                    scatter_ids(ids, new_ids, buckets, None, cursors, out.ids);
                     continue;
                 }
                 let places = places(buckets, cursors, &mut spots);
-                scatter_rows(new_ids.bytes(), size_of::<I>(), places, out.ids.bytes());
+                scatter_rows(ids.bytes(), new_ids.bytes(), size_of::<I>(), places, out.ids.bytes());
                 if let Some((rows, out)) = weights.zip(out.weights) {
-                    scatter_rows(rows.bytes_of(tile.clone()), rows.row_bytes(), places, out);
+                    let weights = rows.bytes_of(tile.clone());
+                    scatter_rows(weights, weights, rows.row_bytes(), places, out);
                 }
                 if let Some(out) = out.positions {
                     let positions = with_ints!(self.layout.lengths, lengths => {
                         dispatch!(level, _ => walk.next(lengths, tile.len(), &mut values))
                     });
-                    scatter_rows(positions.bytes(), size_of::<I>(), places, out.bytes());
+                    scatter_rows(
+                        ids.bytes(),
+                        positions.bytes(),
+                        size_of::<I>(),
+                        places,
+                        out.bytes(),
+                    );
                 }
                 if let Some(order) = out.order {
                     write_each(order.slice(tile), places.iter(), |&place| I::of(place));

@@ -4,8 +4,23 @@ use std::mem::MaybeUninit;
 
 use super::{Bucket, TILE};
 use crate::output::{Disjoint, assume_init, write_slice};
-use crate::rows::{count_with_slack, with_row_size};
+use crate::rows::{count_with_slack, prefetch, with_row_size};
 use crate::word::Word;
+
+const GROUP: usize = 8;
+
+/// Hides the cache misses of a scatter: the processor follows too few streams by itself.
+///
+/// `index` is a constant within a group, so that the tests cost nothing.
+#[inline(always)]
+fn look_ahead<T, U>(next_tile: &[T], index: usize, out: Disjoint<'_, U>, place: usize) {
+    if index.is_multiple_of(GROUP) {
+        prefetch(next_tile, TILE + index);
+    }
+    if index.is_multiple_of(4) {
+        out.prefetch_after(place);
+    }
+}
 
 /// Takes the next place of each of `buckets` from its cursor, and calls `put(index, place)`.
 ///
@@ -21,7 +36,6 @@ unsafe fn advance<B: Bucket>(
     cursors: &mut [usize],
     mut put: impl FnMut(usize, usize),
 ) {
-    const GROUP: usize = 8;
     let mut next = |bucket: B| {
         // SAFETY: the caller's promise.
         let cursor = unsafe { cursors.get_unchecked_mut(bucket.index()) };
@@ -62,12 +76,14 @@ pub(super) unsafe fn places<'a, B: Bucket>(
 }
 
 /// Writes each of `ids`, less its bucket's entry of `bases` if there are any, to its place.
+/// They were made from the tile `source`.
 ///
 /// # Safety
 ///
 /// Every bucket is below `cursors.len()` and `bases.len()`, and the places are this task's own.
 #[inline(never)]
 pub(super) unsafe fn scatter_ids<I: Word, B: Bucket>(
+    source: &[I],
     ids: &[I],
     buckets: &[B],
     bases: Option<&[u64]>,
@@ -78,8 +94,12 @@ pub(super) unsafe fn scatter_ids<I: Word, B: Bucket>(
     // SAFETY: the caller's promise; `advance` gives only indices of `buckets`.
     unsafe {
         match bases {
-            None => advance(buckets, cursors, |i, place| out.write(place, *ids.get_unchecked(i))),
+            None => advance(buckets, cursors, |i, place| {
+                look_ahead(source, i, out, place);
+                out.write(place, *ids.get_unchecked(i));
+            }),
             Some(bases) => advance(buckets, cursors, |i, place| {
+                look_ahead(source, i, out, place);
                 let base = *bases.get_unchecked(buckets.get_unchecked(i).index());
                 out.write(place, ids.get_unchecked(i).wrapping_sub(I::wrap(base as i64)));
             }),
@@ -87,22 +107,34 @@ pub(super) unsafe fn scatter_ids<I: Word, B: Bucket>(
     }
 }
 
-/// Writes each row of `rows` to its place.
+/// Writes each row of `rows` to its place. They are, or were made from, the tile `source`.
 ///
 /// # Safety
 ///
 /// The places are this task's own, and in bounds.
 #[inline(never)]
 pub(super) unsafe fn scatter_rows(
+    source: &[u8],
     rows: &[u8],
     row_bytes: usize,
     places: &[usize],
     out: Disjoint<'_, u8>,
 ) {
     with_row_size!(row_bytes,
-        N => for (row, &place) in rows.as_chunks::<N>().0.iter().zip(places) {
-            // SAFETY: the caller's promise.
-            unsafe { out.rows::<N>().write(place, *row) };
+        N => {
+            let ((rows, _), out) = (rows.as_chunks::<N>(), out.rows::<N>());
+            let ((groups, tail), source) = (rows.as_chunks::<GROUP>(), source.as_chunks::<N>().0);
+            for (number, (rows, places)) in groups.iter().zip(places.as_chunks::<GROUP>().0).enumerate() {
+                for i in 0..GROUP {
+                    look_ahead(source, number * GROUP + i, out, places[i]);
+                    // SAFETY: the caller's promise.
+                    unsafe { out.write(places[i], rows[i]) };
+                }
+            }
+            for (row, &place) in tail.iter().zip(&places[groups.len() * GROUP..]) {
+                // SAFETY: the caller's promise.
+                unsafe { out.write(place, *row) };
+            }
         },
         _ => for (row, &place) in rows.chunks_exact(row_bytes.max(1)).zip(places) {
             // SAFETY: the caller's promise.
