@@ -1,0 +1,1 @@
+"""Fast, checked sparse-feature operators. ``import serrate.torch`` gives them to PyTorch."""

@@ -1,0 +1,3 @@
+"""The gradients of the gathers."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Padding jagged data to dense, and back."""
+
+__all__: list[str] = []

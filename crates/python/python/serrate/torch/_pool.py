@@ -1,0 +1,3 @@
+"""Quantized max pooling."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Positions within bags."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Regrouping the columns of pooled embeddings."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Deduplicating ids."""
+
+__all__: list[str] = []

@@ -1,0 +1,6 @@
+//! Padding jagged data to dense, and back.
+
+use crate::{Device, Table};
+
+#[allow(clippy::extra_unused_type_parameters)]
+pub fn register<B: Device>(_table: &mut Table) {}

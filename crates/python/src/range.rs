@@ -1,0 +1,6 @@
+//! Positions within bags.
+
+use crate::{Device, Table};
+
+#[allow(clippy::extra_unused_type_parameters)]
+pub fn register<B: Device>(_table: &mut Table) {}

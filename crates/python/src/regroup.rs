@@ -1,0 +1,6 @@
+//! Regrouping the columns of pooled embeddings.
+
+use crate::{Device, Table};
+
+#[allow(clippy::extra_unused_type_parameters)]
+pub fn register<B: Device>(_table: &mut Table) {}

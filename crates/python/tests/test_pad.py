@@ -1,0 +1,1 @@
+"""Padding jagged data to dense, and back."""

@@ -1,0 +1,1 @@
+"""Regrouping the columns of pooled embeddings."""

@@ -1,0 +1,1 @@
+"""Deduplicating ids."""
