@@ -1,0 +1,1 @@
+"""The calls that are timed: one module for each family of operators."""

@@ -1,0 +1,10 @@
+"""Ranges, padding, regrouping, deduplication and gradients."""
+
+from collections.abc import Iterable, Iterator
+
+from batches import Batch
+from timing import Row
+
+
+def rows(batches: Iterable[Batch], sweep: bool) -> Iterator[Row]:
+    yield from ()
