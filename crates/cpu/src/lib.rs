@@ -21,7 +21,6 @@ mod word;
 
 mod accumulate;
 mod bucketize;
-mod merge;
 mod pad;
 mod permute;
 mod pool;

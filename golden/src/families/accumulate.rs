@@ -37,7 +37,7 @@ fn random(dice: &mut Dice<'_>) -> Case {
         true => dice.permutation(choices),
         false => (0..dice.size(2 * choices)).map(|_| dice.below(popular) as i64).collect(),
     };
-    let size = |index: i64| lengths[index as usize..].iter().step_by(choices).sum::<i64>();
+    let size = |index: i64| lengths.iter().skip(index as usize).step_by(choices).sum::<i64>();
     let mut picked = 0;
     indices.retain(|&index| {
         let fits = picked + size(index) <= 4 * count as i64 + 8;
