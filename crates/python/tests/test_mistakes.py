@@ -129,8 +129,8 @@ MISTAKES = [
     ("too few offsets", KEYED, {"offsets": i32(0, 2, 2, 3)}, "offsets"),
     ("a batch size of zero", KEYED, {"batch_size": 0}, "batch_size"),
     ("a batch size that does not divide", KEYED, {"batch_size": 3}, "batch_size"),
-    ("an overflowing sum", CUMSUMS, {"t_in": i32(BIG, 1, 1)}, "overflow|fit"),
-    ("an overflowing 64-bit sum", CUMSUMS, {"t_in": i64(2**62, 2**62, 1)}, "overflow|fit"),
+    ("an overflowing sum", CUMSUMS, {"t_in": i32(BIG, 1, 1)}, "running sum"),
+    ("an overflowing 64-bit sum", CUMSUMS, {"t_in": i64(2**62, 2**62, 1)}, "running sum"),
     ("booleans to sum", CUMSUMS, {"t_in": torch.tensor([True])}, "bool"),
     ("three dimensions", CUMSUMS[:1], {"t_in": i32([[1]])}, "t_in"),
     ("decreasing segments", SUM, {"csr_seg": i32(0, 2, 1)}, "csr_seg|segments"),
@@ -182,5 +182,5 @@ def test_an_input_too_large_to_make_contiguous():
 
 def test_an_output_too_large_to_allocate():
     picks, values = torch.zeros(2**23, dtype=torch.int32), torch.empty(2**24, dtype=torch.int64)
-    with pytest.raises(RuntimeError, match="allocate"):
+    with pytest.raises(RuntimeError, match="must fit in memory"):
         ops.permute_1D_sparse_data(picks, i32(len(values)), values)

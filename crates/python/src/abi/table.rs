@@ -7,10 +7,10 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::shim::{BoxedKernel, Slot, shim};
-use super::stack::{Kernel, Results, dispatch};
+use super::stack::{Kernel, Results, Value, dispatch};
 use crate::device::Device;
 use crate::schema::Schema;
-use crate::{Error, Result};
+use crate::{Error, Result, Tensor};
 
 type Body = Box<dyn Fn(&mut [Slot]) -> Result<()> + Send + Sync>;
 
@@ -22,6 +22,7 @@ pub struct Entry {
     pub(super) calls: AtomicU64,
     /// The operator that runs this one under autograd. `_operator.py` defines it.
     recorder: CString,
+    result_types: Vec<String>,
     /// Safe to call only on a stack that matches `schema`, as is `wants_gradient`.
     body: Body,
     wants_gradient: unsafe fn(&[Slot]) -> bool,
@@ -68,6 +69,7 @@ impl Table {
             name: c_string(name),
             calls: AtomicU64::new(0),
             recorder: c_string(&format!("_serrate::{name}")),
+            result_types,
             body: Box::new(body),
             wants_gradient: K::wants_gradient,
         });
@@ -99,11 +101,11 @@ impl Entry {
     /// `stack` is that of an operator with this entry's schema.
     unsafe fn run(&self, stack: &mut [Slot], guards_autograd: bool) -> Result<(), CString> {
         let described = |error| c_string(&format!("{}: {error}", self.name.to_string_lossy()));
-        // SAFETY: the stack matches the schema, and the recorder has the same schema.
+        // SAFETY: the stack matches the schema.
         unsafe {
             if guards_autograd && (self.wants_gradient)(stack) && (shim().grad_mode)() {
                 LAST_RAISED.take();
-                return dispatch(&self.recorder, stack)
+                return (self.record(stack))
                     .map_err(|error| LAST_RAISED.take().unwrap_or_else(|| described(error)));
             }
         }
@@ -111,6 +113,32 @@ impl Entry {
         catch_unwind(AssertUnwindSafe(|| (self.body)(stack)))
             .unwrap_or_else(|panic| Err(Error::from_panic(&*panic)))
             .map_err(described)
+    }
+
+    /// Runs the call under autograd. `torch_call_dispatcher` converts several results by each other's
+    /// types, so the recorder has only one: a list of each result's tensors.
+    ///
+    /// # Safety
+    ///
+    /// As for [`run`](Self::run).
+    unsafe fn record(&self, stack: &mut [Slot]) -> Result<()> {
+        // SAFETY: the recorder takes this entry's arguments, and returns `Tensor[][]`.
+        let results = unsafe {
+            dispatch(&self.recorder, stack)?;
+            Vec::<Vec<Tensor>>::take(stack[0], "result")?
+        };
+        let malformed = || Error::new("a bug in serrate: autograd changed the results");
+        let mut results = results.into_iter();
+        for (slot, result_type) in stack.iter_mut().zip(&self.result_types) {
+            let mut tensors = results.next().ok_or_else(malformed)?;
+            *slot = match result_type.as_str() {
+                "Tensor" => Value::give(tensors.pop().ok_or_else(malformed)?),
+                "Tensor?" => Value::give(tensors.pop()),
+                "Tensor[]" => Value::give(tensors),
+                _ => Err(malformed()),
+            }?;
+        }
+        Ok(())
     }
 }
 

@@ -7,72 +7,102 @@ away before it reaches that kernel, so `intercept` catches those calls at their 
 """
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.utils._pytree import tree_flatten, tree_leaves, tree_map_only, tree_unflatten
 
 Backward = Callable[..., Any]
 
 
-@dataclass(frozen=True)
+def _as_list(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def _flattened(values: Iterable[Any]) -> list[Any]:
+    return [leaf for value in values for leaf in _as_list(value)]
+
+
+def _refilled(models: Iterable[Any], leaves: Iterable[Any]) -> list[Any]:
+    """The inverse of `_flattened`."""
+    rest = iter(leaves)
+    return [[next(rest) for _ in m] if isinstance(m, list | tuple) else next(rest) for m in models]
+
+
 class Gradient:
     """How to differentiate `operator` with respect to the arguments in `names`."""
 
-    operator: torch._ops.OpOverload
-    names: tuple[str, ...]
-    backward: Backward
+    def __init__(
+        self, operator: torch._ops.OpOverload, names: tuple[str, ...], backward: Backward
+    ) -> None:
+        self.operator, self.names, self.backward = operator, names, backward
+        self.parameters = [argument.name for argument in operator._schema.arguments]
+        self.defaults = [argument.default_value for argument in operator._schema.arguments]
+        self.has_one_result = len(operator._schema.returns) == 1
+
+    def _results(self, positional: tuple[Any, ...]) -> list[Any]:
+        # The dispatcher leaves out trailing arguments that equal their defaults.
+        call = _Call(self, [*positional, *self.defaults[len(positional) :]])
+        function = _Transformable if torch._C._are_functorch_transforms_active() else _Recorded
+        outputs = function.apply(call, *_flattened(call.arguments))
+        return _refilled(call.results, outputs)
 
     def record(self, *positional: Any) -> Any:
         """Calls the operator and adds it to the autograd graph."""
-        declared = self.operator._schema.arguments
-        # The dispatcher leaves out trailing arguments that equal their defaults.
-        values = [*positional, *(a.default_value for a in declared[len(positional) :])]
-        arguments = {a.name: value for a, value in zip(declared, values, strict=True)}
-        inputs = tree_leaves([arguments[name] for name in self.names])
-        run = _Run(self, arguments)
-        outputs = _Recorded.apply(run, *inputs)
-        return tree_unflatten(outputs, run.structure)
+        results = self._results(positional)
+        return results[0] if self.has_one_result else tuple(results)
+
+    def record_for_rust(self, *positional: Any) -> list[list[Tensor]]:
+        """The same, with each result as a list of its tensors."""
+        return [[] if result is None else _as_list(result) for result in self._results(positional)]
 
 
-class _Run:
-    """One recorded call."""
+class _Call:
+    """One call on its way through `autograd.Function`, which takes and returns no lists."""
 
-    structure: Any
-
-    def __init__(self, gradient: Gradient, arguments: dict[str, Any]) -> None:
+    def __init__(self, gradient: Gradient, arguments: list[Any]) -> None:
         self.gradient, self.arguments = gradient, arguments
+        self.results: list[Any] = []
+
+    def run(self, inputs: Iterable[Any]) -> tuple[Any, ...]:
+        result = self.gradient.operator(*_refilled(self.arguments, inputs))
+        self.results = [result] if self.gradient.has_one_result else list(result)
+        return tuple(_flattened(self.results))
+
+    def keep(self, ctx: Any, inputs: Iterable[Any], outputs: tuple[Any, ...]) -> None:
+        """Tensors go on `ctx` and are not saved: a hook on saved tensors may raise to stop a
+        checkpoint's recomputation, and its exception could not cross the Rust kernel."""
+        ctx.gradient = gradient = self.gradient
+        ctx.kept = dict(zip(gradient.parameters, _refilled(self.arguments, inputs), strict=True))
+        for name in gradient.names:
+            value = ctx.kept[name]
+            if value is not None:
+                is_list = isinstance(value, list)
+                ctx.kept[name] = [tensor.shape for tensor in value] if is_list else value.shape
+        ctx.versions = _versions(ctx.kept)
+        ctx.set_materialize_grads(False)
+        ctx.outputs = [
+            (t.shape, t.dtype, t.device) if t is not None and _is_continuous(t) else None
+            for t in outputs
+        ]
 
 
-def _is_differentiable(value: Any) -> bool:
-    return isinstance(value, Tensor) and (value.is_floating_point() or value.is_complex())
+def _is_continuous(tensor: Tensor) -> bool:
+    return tensor.is_floating_point() or tensor.is_complex()
 
 
-def _versions(tree: Any) -> list[int]:
-    return [t._version for t in tree_leaves(tree) if isinstance(t, Tensor) and not t.is_inference()]
+def _versions(arguments: dict[str, Any]) -> list[int]:
+    leaves = (leaf for v in arguments.values() for leaf in (v if isinstance(v, list) else [v]))
+    return [t._version for t in leaves if isinstance(t, Tensor) and not t.is_inference()]
 
 
 class _Recorded(torch.autograd.Function):
-    # Tensors are kept on `ctx`, not saved: a hook on saved tensors may raise to stop a checkpoint's
-    # recomputation, and its exception could not cross the Rust kernel that called us.
-
     @staticmethod
-    def forward(ctx: Any, run: _Run, *_: Any) -> tuple[Any, ...]:
-        ctx.gradient = gradient = run.gradient
-        outputs, run.structure = tree_flatten(gradient.operator(*run.arguments.values()))
-        ctx.set_materialize_grads(False)
-        ctx.zeros = [
-            (t.shape, t.dtype, t.device) if _is_differentiable(t) else None for t in outputs
-        ]
-        ctx.kept = run.arguments | {
-            name: tree_map_only(Tensor, lambda t: t.shape, run.arguments[name])
-            for name in gradient.names
-        }
-        ctx.versions = _versions(ctx.kept)
-        return tuple(outputs)
+    def forward(ctx: Any, call: _Call, *inputs: Any) -> tuple[Any, ...]:
+        outputs = call.run(inputs)
+        call.keep(ctx, inputs, outputs)
+        return outputs
 
     @staticmethod
     def backward(ctx: Any, *grads: Tensor | None) -> tuple[Tensor | None, ...]:
@@ -84,11 +114,30 @@ class _Recorded(torch.autograd.Function):
             )
         filled = [
             torch.zeros(like[0], dtype=like[1], device=like[2]) if grad is None and like else grad
-            for grad, like in zip(grads, ctx.zeros, strict=True)
+            for grad, like in zip(grads, ctx.outputs, strict=True)
         ]
-        results = tree_leaves(gradient.backward(SimpleNamespace(**ctx.kept), *filled))
+        returned = gradient.backward(SimpleNamespace(**ctx.kept), *filled)
+        if len(gradient.names) == 1 and not isinstance(returned, tuple):
+            returned = (returned,)
+        by_name = dict(zip(gradient.names, returned, strict=True))
+        results = _flattened(
+            by_name.get(name, [None] * len(value) if isinstance(value, list) else None)
+            for name, value in ctx.kept.items()
+        )
         wanted = ctx.needs_input_grad[1:]
         return None, *(r if want else None for r, want in zip(results, wanted, strict=True))
+
+
+class _Transformable(_Recorded):
+    """The form that `torch.func` requires, which is slower to apply."""
+
+    @staticmethod
+    def forward(call: _Call, *inputs: Any) -> tuple[Any, ...]:  # type: ignore[override]
+        return call.run(inputs)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: tuple[Any, ...]) -> None:
+        inputs[0].keep(ctx, inputs[1:], output)
 
 
 def intercept(

@@ -118,8 +118,9 @@ def register_all() -> None:
             if declared.quantized and has_quantized_tensors():
                 kernel.register(overload, quantized=True, guards_autograd=False)
         if rule is not None:
-            _recorders.define(declared.kernels[0].schema)
-            _recorders.impl(declared.name, rule.record, "CompositeImplicitAutograd")
+            signature = declared.kernels[0].schema.partition(" -> ")[0]
+            _recorders.define(f"{signature} -> Tensor[][]")
+            _recorders.impl(declared.name, rule.record_for_rust, "CompositeImplicitAutograd")
             devices = [kernel.dispatch_key for kernel in declared.kernels]
             intercept(_public, overload, devices, rule.record, needs_recording)
             _public.impl(overload, _on_meta(rule), "AutogradMeta")
