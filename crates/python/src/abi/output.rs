@@ -138,19 +138,15 @@ impl Tensor {
         }
     }
 
-    /// torch allocates quantized tensors only row-major or as channels-last images, so any other
-    /// layout is a view of one that has its axes in memory order.
+    /// `empty_quantized` refuses a memory format, so any layout but row-major is a view of a tensor
+    /// that has its axes in memory order.
     fn new_quantized(&self, sizes: &[i64], layout: Layout) -> Result<Self> {
-        let is_image = sizes.len() == 4 && layout == Layout::AxisLast(1);
-        let order = if is_image { Layout::RowMajor } else { layout };
-        let axes: Vec<_> = order.axes(sizes.len()).collect();
-        // SAFETY: the schemas are `empty_quantized(int[], Tensor, ScalarType?, Layout?, Device?,
-        // bool?, MemoryFormat?) -> Tensor` and `permute(Tensor, int[]) -> Tensor`. A memory format
-        // travels as its number.
+        let axes: Vec<_> = layout.axes(sizes.len()).collect();
+        let sizes: Vec<_> = axes.iter().map(|&axis| sizes[axis]).collect();
+        let mut stack = [sizes.give()?, self.share()?.give()?, 0, 0, 0, 0, 0];
+        // SAFETY: the schemas are `empty_quantized(int[], Tensor, five optionals) -> Tensor` and
+        // `permute(Tensor, int[]) -> Tensor`.
         unsafe {
-            let format = is_image.then(|| i64::from((shim().channels_last)()));
-            let sizes: Vec<_> = axes.iter().map(|&axis| sizes[axis]).collect();
-            let mut stack = [sizes.give()?, self.share()?.give()?, 0, 0, 0, 0, format.give()?];
             dispatch(c"aten::empty_quantized", &mut stack)?;
             if !axes.is_sorted() {
                 let mut back = vec![0; axes.len()];

@@ -92,7 +92,6 @@ shim! {
             (i64, *const i64, *const i64, i32, i32, i32, *mut Handle) -> Status;
         copy = "aoti_torch_copy_" (Handle, Handle, i32) -> Status;
         cpu = "aoti_torch_device_type_cpu" () -> i32;
-        channels_last = "aoti_torch_memory_format_channels_last" () -> i32;
     }
     optional {
         // From 2.13. Before, an optional's cell came from C++'s `new` and `delete`.
