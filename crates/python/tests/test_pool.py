@@ -4,10 +4,10 @@ import random
 
 import pytest
 import torch
-from support import assert_same, check_operator, ops, run_python
 
 import serrate.torch
 from serrate.torch._operator import has_quantized_tensors
+from support import assert_same, check_operator, ops, run_python
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*quantized tensor creation functions")
 needs_quantized = pytest.mark.skipif(not has_quantized_tensors(), reason="torch has dropped them")
@@ -67,6 +67,12 @@ def random_call(rng):
     return f"quantized_max_pool{axes}d", view, tensor, window
 
 
+def pytorch_may_scramble(tensor, axes):
+    """With a pooled size of 1, PyTorch can write channels-last codes into a row-major result."""
+    is_batch = tensor.dim() == axes + 2 and len(tensor) > 0
+    return is_batch and 1 in tensor.shape[2:] and tensor.movedim(1, -1).is_contiguous()
+
+
 @needs_quantized
 @pytest.mark.parametrize("seed", range(5))
 def test_matches_pytorch(x86, seed):
@@ -78,10 +84,13 @@ def test_matches_pytorch(x86, seed):
         try:
             expected = getattr(torch, name)(source, *window)
         except RuntimeError:
-            with pytest.raises(RuntimeError, match="kernel_size|padding|self has shape"):
+            with pytest.raises(RuntimeError, match=r"kernel_size|padding|self has shape"):
                 ours(source, *window)
             continue
         accepted += 1
+        if scrambles := pytorch_may_scramble(source, axes=len(window[0])):
+            samples = [getattr(torch, name)(sample, *window).int_repr() for sample in source]
+            expected = quantized(torch.stack(samples))
         found = ours(source, *window)
         assert (found.dtype, found.q_scale(), found.q_zero_point()) == (source.dtype, 0.37, 5)
         assert torch.equal(found.int_repr(), expected.int_repr()), call
@@ -89,7 +98,7 @@ def test_matches_pytorch(x86, seed):
         assert torch.equal(pooled, expected.int_repr()), call
         fake = ours(torch.empty_strided(plain.shape, plain.stride(), device="meta"), *window)
         assert fake.shape == pooled.shape, call
-        if found.numel():
+        if found.numel() and not scrambles:
             assert used_strides(found) == used_strides(expected), call
             assert used_strides(fake) == used_strides(pooled) == used_strides(expected), call
     assert accepted > 500
@@ -117,6 +126,11 @@ def test_ceil_mode_keeps_a_partial_window():
 
 def test_ceil_mode_drops_a_window_that_starts_in_the_padding():
     assert ops.quantized_max_pool2d(codes(1, 3, 5), 2, 2, 1, ceil_mode=True).shape == (1, 2, 3)
+
+
+def test_channels_stay_apart_when_a_pooled_size_is_one():
+    batch = torch.tensor([[[1], [2]]], dtype=torch.uint8)
+    assert ops.quantized_max_pool1d(batch, 2, 1, 1).tolist() == [[[1, 1], [2, 2]]]
 
 
 def test_a_list_of_one_entry_serves_both_axes():
@@ -184,14 +198,16 @@ def test_a_torch_without_quantized_tensors():
 
         torch._ops._OpNamespace.__getattr__ = lookup
         for space in (torch, torch.ops.aten):
-            for name in [n for n in vars(space) if n.startswith(("qint", "quint")) or "quantize" in n]:
-                delattr(space, name)
+            for name in list(vars(space)):
+                if name.startswith(("qint", "quint")) or "quantize" in name:
+                    delattr(space, name)
 
         import serrate.torch
 
         assert not torch._C._dispatch_has_kernel_for_dispatch_key(
             "serrate::quantized_max_pool1d", "QuantizedCPU"
         )
-        print(serrate.torch.quantized_max_pool1d(torch.tensor([[1, 5]], dtype=torch.int8), 2).item())
+        codes = torch.tensor([[1, 5]], dtype=torch.int8)
+        print(serrate.torch.quantized_max_pool1d(codes, 2).item())
     """)
     assert process.stdout == "5\n", process.stderr

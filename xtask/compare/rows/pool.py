@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 import onnxruntime
 import torch
-from batches import Batch
 from onnx import TensorProto, helper
-from timing import Row
 from torch import Tensor
+
+from batches import Batch
+from timing import Row
 
 
 class Pooling(NamedTuple):
