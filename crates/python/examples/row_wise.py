@@ -51,8 +51,9 @@ def random_batch(*, weighted: bool = False, variable: bool = False) -> Any:
     )
 
 
+# ANCHOR: shard
 def shard(module: Any, sharder: Any) -> Any:
-    """TorchRec's planner refuses row-wise sharding on CPU, so this states the plan."""
+    """Gives every rank a block of the rows of every table."""
     rows = {name: row_wise(compute_kernel="fused") for name in TABLES}
     plan = construct_module_sharding_plan(
         module, rows, sharder, local_size=dist.get_world_size(), device_type="cpu"
@@ -60,6 +61,7 @@ def shard(module: Any, sharder: Any) -> Any:
     return DistributedModelParallel(
         module, device=torch.device("cpu"), plan=ShardingPlan({"": plan}), sharders=[sharder]
     )
+    # ANCHOR_END: shard
 
 
 def configs(kind: Any) -> list[Any]:
