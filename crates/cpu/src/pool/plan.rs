@@ -10,8 +10,8 @@ use super::sweep::{Sweeper, VECTOR};
 
 /// The bytes of the rows that a tile keeps between its passes: about a first-level cache.
 const TILE_BYTES: usize = 32 << 10;
-/// The same with a vertical ladder, whose tiles must be tall and so live in the second level.
-const LADDER_TILE_BYTES: usize = 128 << 10;
+/// The size of a tile that keeps no rows, or must be tall for a ladder: part of the second level.
+const LARGE_TILE_BYTES: usize = 128 << 10;
 /// The most taps in a window that is pooled in one pass.
 const MAX_FUSED_TAPS: usize = 16;
 
@@ -100,7 +100,9 @@ impl Plan {
         let vertical =
             if fused { Ladder::NONE } else { Ladder::new(tall, rows.input, rows.output) };
 
-        let extent = tile_extent(images, &rows, &columns, pixel, vertical, task_bytes);
+        let climbs = vertical.block > 1;
+        let budget = task_bytes.min(if fused || climbs { LARGE_TILE_BYTES } else { TILE_BYTES });
+        let extent = tile_extent(images, &rows, &columns, pixel, climbs, budget);
         let sizes = [images, rows.output, columns.output];
         Self {
             sweeper: Sweeper { level, code },
@@ -152,22 +154,20 @@ impl Plan {
     }
 }
 
-/// The images, rows and columns of a tile that fits in cache, and is no larger than a task.
+/// The images, rows and columns of a tile of about `budget` bytes.
 fn tile_extent(
     images: usize,
     rows: &Axis,
     columns: &Axis,
     pixel: usize,
-    vertical: Ladder,
-    task_bytes: usize,
+    climbs: bool,
+    budget: usize,
 ) -> [usize; 3] {
     // Neighbouring tiles both work on what their windows share, so a tile is wider than that.
     let fewest = |axis: &Axis| {
         let shared = (axis.kernel - 1).saturating_mul(axis.dilation).min(axis.input);
         2 * shared / axis.stride
     };
-    let climbs = vertical.block > 1;
-    let budget = task_bytes.min(if climbs { LADDER_TILE_BYTES } else { TILE_BYTES });
 
     // A ladder climbs whole rows, so they are cut only if most of a tile would be padding.
     let column_bytes = columns.stride.saturating_mul(pixel);
