@@ -40,8 +40,13 @@ impl<'a> Output<'a> {
     /// As many rows like those of `model` as the kernel writes. Rows of no elements cannot be
     /// counted that way: see [`finish_with_rows`](Self::finish_with_rows).
     pub fn rows(model: &'a Tensor) -> Self {
+        Self::rows_of(model, model.shape().get(1..).unwrap_or_default())
+    }
+
+    /// [`rows`](Self::rows) of another shape than the model's.
+    pub fn rows_of(model: &'a Tensor, row_shape: &[usize]) -> Self {
         let mut output = Self::vector(model);
-        output.shape.extend(model.shape().iter().skip(1).copied());
+        output.shape.extend_from_slice(row_shape);
         output
     }
 

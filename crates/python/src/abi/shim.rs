@@ -74,6 +74,11 @@ shim! {
         list_push = "torch_list_push_back" (Handle, Slot) -> Status;
         delete_list = "torch_delete_list" (Handle) -> Status;
 
+        new_string = "torch_new_string_handle" (Text, usize, *mut Handle) -> Status;
+        string_length = "torch_string_length" (Handle, *mut usize) -> Status;
+        string_data = "torch_string_c_str" (Handle, *mut Text) -> Status;
+        delete_string = "torch_delete_string" (Handle) -> Status;
+
         is_defined = "aoti_torch_is_defined" (Handle, *mut bool) -> Status;
         dim = "aoti_torch_get_dim" (Handle, *mut i64) -> Status;
         sizes = "aoti_torch_get_sizes" (Handle, *mut *const i64) -> Status;

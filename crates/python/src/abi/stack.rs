@@ -5,7 +5,8 @@ use std::ffi::CStr;
 use super::shim::{ABI_VERSION, Handle, Slot, fetch, shim};
 use crate::Result;
 
-/// A type that a schema can name: `Tensor`, `i64`, `f64`, `bool`, and options and lists of them.
+/// A type that a schema can name: `Tensor`, `i64`, `f64`, `bool`, `String`, and options and lists
+/// of them.
 pub trait Value: Sized {
     /// How a schema spells the type, with `int` for `SymInt`.
     fn schema_type() -> String;
@@ -66,6 +67,32 @@ macro_rules! scalar {
 scalar!(i64, "int", u64::cast_signed, i64::cast_unsigned);
 scalar!(f64, "float", f64::from_bits, f64::to_bits);
 scalar!(bool, "bool", |slot| slot & 0xff != 0, u64::from);
+
+impl Value for String {
+    fn schema_type() -> String {
+        "str".to_owned()
+    }
+
+    unsafe fn take(slot: Slot, _: &'static str) -> Result<Self> {
+        let (shim, string) = (shim(), slot as Handle);
+        // SAFETY: we own the string, whose data is never null and is copied before it is deleted.
+        unsafe {
+            let len = fetch(|out| (shim.string_length)(string, out))?;
+            let data = fetch(|out| (shim.string_data)(string, out))?;
+            let bytes = std::slice::from_raw_parts(data.cast(), len);
+            let text = Self::from_utf8_lossy(bytes).into_owned();
+            (shim.delete_string)(string);
+            Ok(text)
+        }
+    }
+
+    fn give(self) -> Result<Slot> {
+        // SAFETY: torch copies the `len` bytes.
+        let string =
+            fetch(|out| unsafe { (shim().new_string)(self.as_ptr().cast(), self.len(), out) });
+        Ok(string? as Slot)
+    }
+}
 
 /// An optional is zero, or the address of a heap cell that holds the value.
 impl<T: Value> Value for Option<T> {
