@@ -15,6 +15,7 @@
 mod bags;
 mod cpu;
 mod output;
+mod pages;
 mod parallel;
 mod rows;
 mod word;

@@ -7,6 +7,8 @@ use std::slice;
 
 use serrate_core::{Constraint, Element, Error, Result, check};
 
+use crate::pages;
+
 /// Where [`Cpu`](crate::Cpu) writes one output. `Vec<T>` is one; a binding can allocate its own.
 pub trait Sink {
     /// Drops the old contents, and returns exactly `bytes` bytes, aligned for the output's type.
@@ -55,7 +57,7 @@ impl<'a, T: Element> Output<'a, T> {
         let bytes = check::size("output", &[len, size_of::<T>()])?;
         let space = sink.reserve(bytes)?;
         check::count("output", space.len(), bytes, "the bytes asked for")?;
-        advise_huge_pages(space);
+        pages::prepare(space);
         let start = match bytes {
             0 => std::ptr::dangling_mut(),
             _ => space.as_mut_ptr().cast::<MaybeUninit<T>>(),
@@ -225,24 +227,6 @@ pub(crate) fn scratch<T>(len: usize) -> Result<Vec<MaybeUninit<T>>> {
     space.try_reserve_exact(len).map_err(|_| Error::allocation("scratch space", bytes))?;
     // SAFETY: there is room for `len` elements, and `MaybeUninit` needs no initialising.
     unsafe { space.set_len(len) };
-    advise_huge_pages(&mut space);
+    pages::prepare(&mut space);
     Ok(space)
-}
-
-/// Asks for huge pages, which make the first touch of fresh memory several times cheaper.
-fn advise_huge_pages<T>(space: &mut [MaybeUninit<T>]) {
-    const HUGE_PAGE: usize = 2 << 20;
-    let range = space.as_mut_ptr_range();
-    if size_of_val(space) < HUGE_PAGE {
-        return;
-    }
-    let start = range.start.map_addr(|address| address.next_multiple_of(HUGE_PAGE));
-    let bytes = range.end.addr().saturating_sub(start.addr()) / HUGE_PAGE * HUGE_PAGE;
-    if bytes > 0 {
-        #[cfg(all(target_os = "linux", not(miri)))]
-        // SAFETY: the pages lie within `space`, and this advice never changes their contents.
-        unsafe {
-            libc::madvise(start.cast(), bytes, libc::MADV_HUGEPAGE)
-        };
-    }
 }

@@ -140,9 +140,10 @@ impl SegmentSumCall<'_> {
     }
 
     /// The positions of a segment's values. The offsets must have been checked.
-    #[inline]
+    #[inline(always)]
     pub fn segment(&self, segment: usize) -> Range<usize> {
-        let start = |segment| self.offsets.ints().get(segment) as usize * self.batch_size;
-        start(segment)..start(segment + 1)
+        let offsets = self.offsets.ints();
+        let (start, end) = (offsets.get(segment) as usize, offsets.get(segment + 1) as usize);
+        start * self.batch_size..end * self.batch_size
     }
 }

@@ -13,7 +13,7 @@ use super::all_below;
 use super::spans::{Span, Spans};
 use super::take::take;
 use crate::bags::{BLOCK, BagIndex, explain};
-use crate::output::{assume_init, scratch};
+use crate::output::{Output, assume_init, fill, scratch};
 use crate::scan::running_sums;
 use crate::word::Word;
 use crate::{Cpu, Sink};
@@ -33,14 +33,12 @@ pub(super) fn gather<L: Word>(
     {
         return Err(explain(call.check()));
     }
-    take(
-        cpu,
-        picks,
-        [groups, choices],
-        lengths.bytes(),
-        run.saturating_mul(size_of::<L>()),
-        out.lengths,
-    )?;
+    if let Some(length) = bags.common_length {
+        repeat(cpu, L::of(length), call.output_bags(), out.lengths)?;
+    } else {
+        let unit_bytes = run.saturating_mul(size_of::<L>());
+        take(cpu, picks, [groups, choices], lengths.bytes(), unit_bytes, out.lengths)?;
+    }
 
     let source = call.source();
     let payloads = [Some((source.values, out.values)), source.weights.zip(out.weights)];
@@ -58,6 +56,16 @@ pub(super) fn gather<L: Word>(
         Ok(_) => copy_units::<L, i32>(cpu, call, &bags, payloads),
         Err(_) => copy_units::<L, i64>(cpu, call, &bags, payloads),
     }
+}
+
+fn repeat<L: Word>(cpu: &Cpu, length: L, count: usize, sink: &mut dyn Sink) -> Result<()> {
+    let mut out = Output::new(sink, count)?;
+    cpu.for_each(out.chunks_mut(cpu.chunk_len(count, size_of::<L>())), |out| {
+        dispatch!(cpu.level, _ => _ = fill(out, length));
+    });
+    // SAFETY: the chunks cover the output, and each was filled.
+    unsafe { out.finish() };
+    Ok(())
 }
 
 fn are_offsets<O: Word, L: Word>(offsets: &[O], lengths: &[L]) -> bool {

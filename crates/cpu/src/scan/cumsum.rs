@@ -8,7 +8,7 @@ use serrate_core::scan::{CumsumCall, Float};
 use serrate_core::{Element, Result};
 
 use crate::bags::explain;
-use crate::output::{Output, write_slice};
+use crate::output::{Output, assume_init, write_slice};
 use crate::word::{Summary, Word};
 use crate::{Cpu, Sink};
 
@@ -113,27 +113,57 @@ pub(crate) fn running_sums<S: Simd, V: Word, T: Word>(
     out: &mut [MaybeUninit<T>],
 ) -> bool {
     assert_eq!(values.len(), out.len());
+    let (mut sum, mut signs, mut done) = (first, first, 0);
+    if values.len() >= 32 {
+        (sum, signs, done) = whole_vectors(simd, first, values, out);
+    }
+    for (&value, out) in values[done..].iter().zip(&mut out[done..]) {
+        let value = T::wrap(value.into());
+        sum = *out.write(sum.wrapping_add(value));
+        signs = signs | value | sum;
+    }
+    // Among terms that are not negative, an overflow shows as a negative sum.
+    if signs >= T::ZERO {
+        return true;
+    }
+    // SAFETY: the vectors and the loop have written every sum.
+    let terms = unsafe { assume_init(out) }.iter().zip(values).map(|(&sum, &value)| (sum, T::wrap(value.into())));
+    // In general, it is a sum whose sign differs from both of its terms'.
+    terms.fold(T::ZERO, |signs, (sum, value)| signs | ((sum ^ value) & (sum ^ sum.wrapping_sub(value)))) >= T::ZERO
+}
+
+/// Returns the last sum, the bits of all terms and sums, and how many it wrote.
+///
+/// Each sum is the one a vector earlier plus a window of values. Overlapping loads add up the
+/// windows, which is cheaper than shifting across lanes.
+#[inline(always)]
+fn whole_vectors<S: Simd, V: Word, T: Word>(
+    simd: S,
+    first: T,
+    values: &[V],
+    out: &mut [MaybeUninit<T>],
+) -> (T, T, usize) {
     let lanes = T::Vector::<S>::LEN;
-    let (mut values, mut out) = (values.chunks_exact(lanes), out.chunks_exact_mut(lanes));
-    let (mut carry, mut signs) = (T::Vector::splat(simd, first), T::Vector::splat(simd, T::ZERO));
-    for (values, out) in values.by_ref().zip(out.by_ref()) {
-        let values = T::Vector::from_fn(simd, |lane| T::wrap(values[lane].into()));
-        let mut within = values + values.shift_elements_right::<1>(T::ZERO);
-        within = within + within.shift_elements_right::<2>(T::ZERO);
-        if lanes > 4 {
-            within = within + within.shift_elements_right::<4>(T::ZERO);
+    let (mut sums, mut signs) = (T::Vector::splat(simd, first), T::Vector::splat(simd, first));
+    let mut earlier = T::Vector::splat(simd, T::ZERO);
+    let mut padded = [V::ZERO; 16];
+    padded[lanes..2 * lanes].copy_from_slice(&values[..lanes]);
+    // The values of the vector being summed, after those of the one before it.
+    let (mut pair, mut done) = (&padded[..2 * lanes], 0);
+    loop {
+        let load = |back: usize| T::Vector::from_fn(simd, |lane| T::wrap(pair[lanes - back + lane].into()));
+        let mut half_window = load(0) + load(1);
+        if lanes == 8 {
+            half_window += load(2) + load(3);
         }
-        let sums = within + carry;
-        carry = carry + T::Vector::splat(simd, within.as_slice()[lanes - 1]);
-        // An addition overflowed if its sum's sign differs from both of its terms'.
-        signs = signs | ((sums ^ values) & (sums ^ (sums - values)));
-        write_slice(out, sums.as_slice());
+        let other_half = if lanes == 8 { earlier.slide::<4>(half_window) } else { earlier.slide::<2>(half_window) };
+        (sums, earlier) = (sums + (half_window + other_half), half_window);
+        signs |= sums | load(0);
+        write_slice(&mut out[done..][..lanes], sums.as_slice());
+        done += lanes;
+        match values.get(done - lanes..done + lanes) {
+            Some(next) => pair = next,
+            None => return (sums.as_slice()[lanes - 1], signs.reduce_min(), done),
+        }
     }
-    let (mut sum, mut signs) = (carry.as_slice()[0], signs.reduce_min());
-    for (&value, out) in values.remainder().iter().zip(out.into_remainder()) {
-        let (before, value) = (sum, T::wrap(value.into()));
-        sum = *out.write(before.wrapping_add(value));
-        signs = signs | ((sum ^ value) & (sum ^ before));
-    }
-    signs >= T::ZERO
 }

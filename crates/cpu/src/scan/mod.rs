@@ -1,12 +1,15 @@
 //! The scan kernels.
 
+mod adder;
 mod cumsum;
 mod segment_sum;
 
 use serrate_core::scan::{CumsumCall, ScanOps, SegmentSumCall};
 use serrate_core::{Result, with_float, with_ints};
 
+use adder::{Floats, Integers};
 pub(crate) use cumsum::running_sums;
+use segment_sum::sum_segments;
 
 use crate::Cpu;
 
@@ -22,8 +25,8 @@ impl ScanOps for Cpu {
     fn run_segment_sum(&self, call: SegmentSumCall<'_>, out: Self::Out<'_>) -> Result<()> {
         let values = call.values();
         with_float!(values.dtype(),
-            T => segment_sum::of_floats::<T>(self, call, out),
-            _ => with_ints!(values.ints(), values => segment_sum::of_integers(self, call, values, out)),
+            T => sum_segments(self, call, &Floats(values.as_slice::<T>()), out),
+            _ => with_ints!(values.ints(), values => sum_segments(self, call, &Integers(call, values), out)),
         )
     }
 }

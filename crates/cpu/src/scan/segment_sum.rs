@@ -3,108 +3,17 @@
 use std::mem::MaybeUninit;
 use std::ops::{Add, Range};
 
-use fearless_simd::dispatch;
-use serrate_core::scan::{Float, SUM_CHUNK, SUM_LANES, SegmentSumCall};
-use serrate_core::{Element, Result, with_ints};
+use fearless_simd::{Simd, dispatch};
+use serrate_core::scan::{SUM_CHUNK, SegmentSumCall};
+use serrate_core::{Result, with_ints};
 
+use super::adder::Adder;
 use crate::bags::explain;
 use crate::output::Output;
 use crate::parallel::ranges;
-use crate::word::{Summary, Word};
 use crate::{Cpu, Sink};
 
-/// How values of one type are summed.
-trait Adder: Sync {
-    type Value: Element;
-    type Partial: Add<Output = Self::Partial> + Copy + Default + Send;
-
-    /// Sums `chunk`: a range of at most [`SUM_CHUNK`] values.
-    fn chunk(&self, chunk: Range<usize>) -> Self::Partial;
-
-    fn finish(&self, segment: usize, sum: Self::Partial) -> Result<Self::Value>;
-}
-
-struct Integers<'a, 'call, T>(SegmentSumCall<'call>, &'a [T]);
-
-impl<T: Word> Adder for Integers<'_, '_, T> {
-    type Value = T;
-    type Partial = i128;
-
-    #[inline(always)]
-    fn chunk(&self, chunk: Range<usize>) -> i128 {
-        let values = &self.1[chunk];
-        Summary::of(values).sum(values)
-    }
-
-    #[inline(always)]
-    fn finish(&self, segment: usize, sum: i128) -> Result<T> {
-        match T::wrap(sum as i64) {
-            wrapped if i128::from(wrapped.into()) == sum => Ok(wrapped),
-            _ => self.0.check_sum(segment, sum).map(T::wrap),
-        }
-    }
-}
-
-struct Floats<'a, T>(&'a [T]);
-
-impl<T: Float> Adder for Floats<'_, T> {
-    type Value = T;
-    type Partial = T::Wide;
-
-    #[inline(always)]
-    fn chunk(&self, chunk: Range<usize>) -> T::Wide {
-        // No lane is ever -0, so adding +0 for the values past the end changes nothing.
-        let (rounds, tail) = self.0[chunk.clone()].as_chunks::<SUM_LANES>();
-        let mut lanes = [T::Wide::default(); SUM_LANES];
-        for round in rounds {
-            for (lane, value) in lanes.iter_mut().zip(round) {
-                *lane = *lane + value.widen();
-            }
-        }
-        let mut last = [T::default(); SUM_LANES];
-        match self.0[chunk.end - tail.len()..].first_chunk::<SUM_LANES>() {
-            Some(next) => {
-                for (i, (last, &next)) in (0u8..).zip(last.iter_mut().zip(next)) {
-                    *last = if i < tail.len() as u8 { next } else { T::default() };
-                }
-            }
-            None => last[..tail.len()].copy_from_slice(tail),
-        }
-        for (lane, value) in lanes.iter_mut().zip(last) {
-            *lane = *lane + value.widen();
-        }
-        for half in [16, 8, 4, 2, 1] {
-            for i in 0..half {
-                lanes[i] = lanes[i] + lanes[i + half];
-            }
-        }
-        lanes[0]
-    }
-
-    #[inline(always)]
-    fn finish(&self, _segment: usize, sum: T::Wide) -> Result<T> {
-        Ok(T::narrow(sum))
-    }
-}
-
-pub(super) fn of_integers<T: Word>(
-    cpu: &Cpu,
-    call: SegmentSumCall<'_>,
-    values: &[T],
-    sink: &mut dyn Sink,
-) -> Result<()> {
-    sum_segments(cpu, call, &Integers(call, values), sink)
-}
-
-pub(super) fn of_floats<T: Float>(
-    cpu: &Cpu,
-    call: SegmentSumCall<'_>,
-    sink: &mut dyn Sink,
-) -> Result<()> {
-    sum_segments(cpu, call, &Floats(call.values().as_slice::<T>()), sink)
-}
-
-fn sum_segments<A: Adder>(
+pub(super) fn sum_segments<A: Adder>(
     cpu: &Cpu,
     call: SegmentSumCall<'_>,
     adder: &A,
@@ -137,7 +46,7 @@ fn sum_segments<A: Adder>(
     }
 
     let mut results = cpu.map(tasks, |(first, sums)| {
-        (first, dispatch!(cpu.level, _ => sum_each(call, adder, first, sums)))
+        (first, dispatch!(cpu.level, simd => sum_each(simd, call, adder, first, sums)))
     });
     for (segment, sum) in giants {
         let total = sum_giant(cpu, adder, call.segment(segment), share);
@@ -151,16 +60,19 @@ fn sum_segments<A: Adder>(
 }
 
 #[inline(always)]
-fn sum_each<A: Adder>(
+fn sum_each<S: Simd, A: Adder>(simd: S,
     call: SegmentSumCall<'_>,
     adder: &A,
     first: usize,
     sums: &mut [MaybeUninit<A::Value>],
 ) -> Result<()> {
+    let offsets = call.offsets().ints();
+    let mut end = call.segment(first).start;
     for (segment, out) in (first..).zip(sums) {
-        let (Range { mut start, end }, mut sum) = (call.segment(segment), A::Partial::default());
+        let (mut start, mut sum) = (end, A::Partial::default());
+        end = offsets.get(segment + 1) as usize * call.batch_size();
         while start < end {
-            sum = sum + adder.chunk(start..end.min(start + SUM_CHUNK));
+            sum = sum + adder.chunk(simd, start..end.min(start + SUM_CHUNK));
             start += SUM_CHUNK;
         }
         out.write(adder.finish(segment, sum)?);
@@ -172,8 +84,8 @@ fn sum_each<A: Adder>(
 fn sum_giant<A: Adder>(cpu: &Cpu, adder: &A, segment: Range<usize>, share: usize) -> A::Partial {
     let parts = cpu.map(ranges(segment.len(), share.next_multiple_of(SUM_CHUNK)), |part| {
         let (first, mut sums) = (segment.start + part.start, Vec::new());
-        dispatch!(cpu.level, _ => for chunk in ranges(part.len(), SUM_CHUNK) {
-            sums.push(adder.chunk(first + chunk.start..first + chunk.end));
+        dispatch!(cpu.level, simd => for chunk in ranges(part.len(), SUM_CHUNK) {
+            sums.push(adder.chunk(simd, first + chunk.start..first + chunk.end));
         });
         sums
     });
