@@ -58,6 +58,7 @@ pub use {half, ndarray};
 pub mod prelude {
     pub use crate::accumulate::AccumulateOps;
     pub use crate::bucketize::{Balance, Bucketize, BucketizeOps, Bucketized, Split};
+    pub use crate::keyed::KeyedBatch;
     pub use crate::merge::{Merge, MergeOps};
     pub use crate::pad::{Nest, PadOps};
     pub use crate::permute::{PermuteOps, Picks};

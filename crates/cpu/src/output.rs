@@ -7,7 +7,7 @@ use std::slice;
 
 use serrate_core::{Constraint, Element, Error, Result, check};
 
-use crate::pages;
+use crate::{Cpu, pages};
 
 /// Where [`Cpu`](crate::Cpu) writes one output. `Vec<T>` is one; a binding can allocate its own.
 pub trait Sink {
@@ -67,6 +67,14 @@ impl<'a, T: Element> Output<'a, T> {
             return Err(Error::new(Constraint::Divisible, "output", start.addr(), requirement));
         }
         Ok(Self { sink, start, len })
+    }
+
+    /// Like [`new`](Self::new), for an output that every task writes all over. Threads that fault
+    /// on one huge page at once would each clear a copy, so fresh memory is mapped beforehand.
+    pub fn for_scatter(cpu: &Cpu, sink: &'a mut dyn Sink, len: usize) -> Result<Self> {
+        let mut out = Self::new(sink, len)?;
+        pages::populate(cpu, &mut out);
+        Ok(out)
     }
 
     /// Writes a whole output from `values`.

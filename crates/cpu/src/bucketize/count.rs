@@ -44,7 +44,7 @@ impl<'a, L: Word> Counter<'a, L> {
             let short = summary.any.size() < 256 && own.len() <= SHORT_STRIP_IDS;
             match self.totals.len() {
                 ..=32 if summary.any == summary.all && summary.any.size() == 1 => {
-                    self.write_rows(columns, own, |bucket, id| L::of((id.into() == bucket).into()));
+                    self.count_single_ids(columns, own);
                 }
                 ..=8 if short => self.count_packed(columns, lengths, own),
                 _ if short => self.count_in_table(columns, lengths, own),
@@ -53,23 +53,23 @@ impl<'a, L: Word> Counter<'a, L> {
         }
     }
 
-    /// Writes `count(bucket, cell)` for every bucket, and each bag's entry of `cells`.
     #[inline(always)]
-    fn write_rows<C: Copy>(
-        &mut self,
-        mut columns: Columns<'_, L>,
-        cells: &[C],
-        count: impl Fn(u32, C) -> L,
-    ) {
+    fn count_single_ids<B: Bucket>(&mut self, mut columns: Columns<'_, L>, buckets: &[B]) {
         for (bucket, total) in self.totals.iter_mut().enumerate() {
-            *total += write_row(columns.row(bucket), cells, |cell| count(bucket as u32, cell));
+            let is_here = |found: B| L::of((found.into() == bucket as u32).into());
+            *total += write_row(columns.row(bucket), buckets, is_here);
         }
     }
 
     /// For up to 8 buckets, a `u64` holds a byte-wide count of each. The difference of two running
     /// counts is exact even where bytes have carried.
     #[inline(always)]
-    fn count_packed<B: Bucket>(&mut self, columns: Columns<'_, L>, lengths: &[L], buckets: &[B]) {
+    fn count_packed<B: Bucket>(
+        &mut self,
+        mut columns: Columns<'_, L>,
+        lengths: &[L],
+        buckets: &[B],
+    ) {
         const ONE_HOT: [u64; 256] = {
             let (mut table, mut bucket) = ([0; 256], 0);
             while bucket < 8 {
@@ -85,13 +85,17 @@ impl<'a, L: Word> Counter<'a, L> {
         }
         // SAFETY: these entries have just been written.
         let running = unsafe { crate::output::assume_init(&running[..=buckets.len()]) };
-        let (mut packed, mut end, mut before) = ([0; 256], 0, 0u64);
-        for (packed, length) in packed.iter_mut().zip(lengths) {
+        let (mut halves, mut end, mut before) = ([[0u32; 256]; 2], 0, 0u64);
+        for (bag, length) in (0..256).zip(lengths) {
             end += length.size();
-            *packed = running[end].wrapping_sub(std::mem::replace(&mut before, running[end]));
+            let packed = running[end].wrapping_sub(std::mem::replace(&mut before, running[end]));
+            (halves[0][bag], halves[1][bag]) = (packed as u32, (packed >> 32) as u32);
         }
-        let count = |bucket: u32, packed: u64| L::of((packed >> (8 * bucket)) as u8 as usize);
-        self.write_rows(columns, &packed[..lengths.len()], count);
+        for (bucket, total) in self.totals.iter_mut().enumerate() {
+            let (cells, shift) = (&halves[bucket / 4], 8 * (bucket % 4));
+            *total +=
+                write_row(columns.row(bucket), cells, |cell| L::of((cell >> shift) as usize & 255));
+        }
     }
 
     #[inline(always)]

@@ -9,11 +9,11 @@ use serrate_core::{Input, Result, with_ints};
 
 use super::partition::{Layout, Partition};
 use super::route::{Placed, Router};
-use super::scatter::{Positions, places, scatter_ids, scatter_rows};
+use super::scatter::{Positions, scatter_ids, scatter_rows};
 use super::tasks::{Task, tiles};
-use super::{Bucket, TILE};
+use super::{Bucket, TILE, narrow};
 use crate::bags::explain;
-use crate::output::{Disjoint, Output, assume_init, write_each};
+use crate::output::{Disjoint, Output, assume_init, fill, write_each};
 use crate::word::Word;
 use crate::{Cpu, Sink};
 
@@ -39,14 +39,14 @@ pub(super) fn bucketize<I: Word, B: Bucket>(
     )?;
     let placed: Vec<_> = placed.into_iter().filter_map(OnceLock::into_inner).collect();
 
-    let per_id = |sink| Output::<I>::new(sink, ids.len());
+    let per_id = |sink| Output::<I>::for_scatter(cpu, sink, ids.len());
     let mut new_ids = per_id(out.ids)?;
     let mut positions = out.positions.map(per_id).transpose()?;
     let mut order = out.restore_order.map(per_id).transpose()?;
     let mut mapping = out.bucket_mapping.map(per_id).transpose()?;
     let weights = source.weights.zip(out.weights);
     let mut weights = weights
-        .map(|(rows, sink)| Output::<u8>::new(sink, rows.array().bytes().len()))
+        .map(|(rows, sink)| Output::<u8>::for_scatter(cpu, sink, rows.array().bytes().len()))
         .transpose()?;
     let targets = Targets {
         ids: Disjoint::new(&mut new_ids),
@@ -102,18 +102,24 @@ impl<I: Word> Job<'_, '_, I> {
         out: &'o mut [MaybeUninit<B>],
         placed: &OnceLock<Vec<Placed>>,
     ) -> &'o [B] {
-        let (level, mut wide) = (self.cpu.level, [MaybeUninit::uninit(); TILE]);
+        let (routing, mut wide) = (self.call.routing(), [MaybeUninit::uninit(); TILE]);
         let mut kinds = Vec::with_capacity(task.ids.len() / TILE + 32);
-        for (feature, tile) in tiles(&self.layout.feature_starts, task.ids.clone()) {
-            let out = &mut out[tile.start - task.ids.start..];
-            let (kind, buckets) = Router::new(self.call.routing(), feature).buckets(
-                level,
-                &self.ids[tile],
-                &mut wide,
-            );
-            dispatch!(level, _ => _ = write_each(out, buckets.iter(), |&bucket| B::of(bucket)));
-            kinds.push(kind);
-        }
+        dispatch!(self.cpu.level, simd => {
+            for (feature, tile) in tiles(&self.layout.feature_starts, task.ids.clone()) {
+                let (rule, out) = (&routing.rules()[feature], &mut out[tile.start - task.ids.start..]);
+                let ids = &self.ids[tile];
+                if let Some(out) = B::as_bytes(out)
+                    && narrow::applies(routing, rule)
+                    && narrow::route(simd, routing, rule, ids, out)
+                {
+                    kinds.push(Placed::ByRange);
+                    continue;
+                }
+                let (kind, buckets) = Router::new(routing, feature).buckets(self.cpu.level, ids, &mut wide);
+                write_each(out, buckets.iter(), |&bucket| B::of(bucket));
+                kinds.push(kind);
+            }
+        });
         placed.get_or_init(|| kinds);
         // SAFETY: the tiles cover the task's ids.
         unsafe { assume_init(&out[..task.ids.len()]) }
@@ -149,22 +155,21 @@ impl<I: Word> Job<'_, '_, I> {
                         I::of(bucket.index())
                     });
                 }
-                if let Some(bases) = router.bases(placed).filter(|_| only_ids) {
-                    scatter_ids(ids, ids, buckets, Some(bases), cursors, out.ids);
-                    continue;
-                }
                 let new_ids = router.renumber(level, placed, (ids, buckets), &mut values);
                 if only_ids {
-                    scatter_ids(ids, new_ids, buckets, None, cursors, out.ids);
+                    scatter_ids::<I, B, false>(ids, new_ids, buckets, cursors, out.ids, &mut spots);
                     continue;
                 }
-                let places = places(buckets, cursors, &mut spots);
-                scatter_rows(ids.bytes(), new_ids.bytes(), size_of::<I>(), places, out.ids.bytes());
+                let places =
+                    scatter_ids::<I, B, true>(ids, new_ids, buckets, cursors, out.ids, &mut spots);
                 if let Some((rows, out)) = weights.zip(out.weights) {
                     let weights = rows.bytes_of(tile.clone());
                     scatter_rows(weights, weights, rows.row_bytes(), places, out);
                 }
-                if let Some(out) = out.positions {
+                if let Some(out) = out.positions.filter(|_| self.layout.one_id_per_bag) {
+                    // Every position is 0, so any tile of the output will do.
+                    dispatch!(level, _ => _ = fill(out.slice(tile.clone()), I::ZERO));
+                } else if let Some(out) = out.positions {
                     let positions = with_ints!(self.layout.lengths, lengths => {
                         dispatch!(level, _ => walk.next(lengths, tile.len(), &mut values))
                     });
@@ -177,7 +182,8 @@ impl<I: Word> Job<'_, '_, I> {
                     );
                 }
                 if let Some(order) = out.order {
-                    write_each(order.slice(tile), places.iter(), |&place| I::of(place));
+                    let order = order.slice(tile);
+                    dispatch!(level, _ => _ = write_each(order, places.iter(), |&place| I::of(place)));
                 }
             }
         }

@@ -6,11 +6,14 @@
 mod count;
 mod forward;
 mod inverse;
+mod narrow;
 mod partition;
 mod route;
 mod scatter;
 mod search;
 mod tasks;
+
+use std::mem::MaybeUninit;
 
 use serrate_core::bucketize::{
     BucketizeCall, BucketizeOps, BucketizeOuts, RestoreOrderCall, UnbucketizeCall, UnbucketizeOuts,
@@ -26,6 +29,9 @@ const TILE: usize = 1024;
 trait Bucket: Element + Into<u32> {
     fn of(bucket: u32) -> Self;
 
+    /// The same space, if a bucket is a byte.
+    fn as_bytes(space: &mut [MaybeUninit<Self>]) -> Option<&mut [MaybeUninit<u8>]>;
+
     #[inline(always)]
     fn index(self) -> usize {
         self.into() as usize
@@ -37,12 +43,20 @@ impl Bucket for u8 {
     fn of(bucket: u32) -> Self {
         bucket as u8
     }
+
+    fn as_bytes(space: &mut [MaybeUninit<Self>]) -> Option<&mut [MaybeUninit<u8>]> {
+        Some(space)
+    }
 }
 
 impl Bucket for u32 {
     #[inline(always)]
     fn of(bucket: u32) -> Self {
         bucket
+    }
+
+    fn as_bytes(_space: &mut [MaybeUninit<Self>]) -> Option<&mut [MaybeUninit<u8>]> {
+        None
     }
 }
 

@@ -18,6 +18,7 @@ pub(super) struct Layout<'a> {
     pub lengths: Ints<'a>,
     pub ids: usize,
     pub buckets: usize,
+    pub one_id_per_bag: bool,
     pub tasks: Vec<Task>,
     /// The first id of each feature, and then the number of ids.
     pub feature_starts: Vec<usize>,
@@ -35,7 +36,8 @@ impl<'a> Layout<'a> {
         with_ints!(lengths, typed => {
             let index = BagIndex::new(cpu, typed).filter(|index| index.total() == ids)?;
             let feature_starts = index.starts_of(cpu, feature_bags.into_iter());
-            Some(Self { lengths, ids, buckets, tasks: split(cpu, &index, buckets), feature_starts })
+            let (one_id_per_bag, tasks) = (index.common_length == Some(1), split(cpu, &index, buckets));
+            Some(Self { lengths, ids, buckets, one_id_per_bag, tasks, feature_starts })
         })
     }
 }
@@ -89,7 +91,7 @@ fn count<L: Word, B: Bucket>(
     mut buckets: &mut [MaybeUninit<B>],
     sink: &mut dyn Sink,
 ) -> Result<Vec<Vec<usize>>> {
-    let mut out = Output::<L>::new(sink, layout.buckets * lengths.len())?;
+    let mut out = Output::<L>::for_scatter(cpu, sink, layout.buckets * lengths.len())?;
     let columns = Disjoint::new(&mut out);
     let shares = layout.tasks.iter().enumerate().map(|(number, task)| {
         (number, task, buckets.split_off_mut(..task.ids.len()).unwrap_or_default())

@@ -3,6 +3,7 @@
 //! An id is placed by its range if it has a row, and else by its remainder. A tile is nearly
 //! always all of one kind, so each kind has its own loop, and a mixed tile runs both.
 
+use std::hint::select_unpredictable;
 use std::mem::MaybeUninit;
 
 use fearless_simd::{Level, Simd, dispatch};
@@ -20,6 +21,15 @@ pub(super) enum Placed {
     ByRange,
     ByRemainder,
     Mixed,
+}
+
+/// The first id of each bucket.
+#[derive(Clone, Copy)]
+pub(super) enum Bases<'a, I> {
+    Zero,
+    /// A multiple of this.
+    Every(I),
+    At(&'a [u64]),
 }
 
 /// One feature's rule, for ids of type `I`.
@@ -124,51 +134,51 @@ impl<'a, I: Word> Router<'a, I> {
         (Placed::Mixed, write_each(out, ids.iter().zip(ranges.iter().zip(others)), choose))
     }
 
-    /// The first id of each bucket, if the new ids of a tile are its ids less those.
-    ///
-    /// A scatter subtracts these for less than a pass of its own would cost.
-    pub fn bases(&self, placed: Placed) -> Option<&'a [u64]> {
-        (placed == Placed::ByRange && !self.rule.keep_ids && !self.cuts.is_empty())
-            .then_some(self.cuts)
-    }
-
-    /// The new id of each of `ids`, given its bucket.
+    /// Numbers, and what to take from them for the new ids. A scatter subtracts for less than a
+    /// pass of its own would cost, so ids that have a row come back as they are.
+    #[inline(always)]
     pub fn renumber<'o, B: Bucket>(
         self,
         level: Level,
         placed: Placed,
         (ids, buckets): (&'o [I], &[B]),
         out: &'o mut [MaybeUninit<I>; TILE],
-    ) -> &'o [I] {
-        if self.rule.keep_ids {
-            return ids;
+    ) -> (&'o [I], Bases<'a, I>) {
+        match placed {
+            _ if self.rule.keep_ids => (ids, Bases::Zero),
+            Placed::ByRange if self.cuts.is_empty() => (ids, Bases::Every(self.span())),
+            Placed::ByRange => (ids, Bases::At(self.cuts)),
+            _ => (dispatch!(level, _ => self.fallback_ids(placed, ids, buckets, out)), Bases::Zero),
         }
-        dispatch!(level, _ => self.find_new_ids(placed, ids, buckets, out))
     }
 
     #[inline(always)]
-    fn find_new_ids<'o, B: Bucket>(
+    fn span(&self) -> I {
+        I::wrap(self.rule.span.get() as i64)
+    }
+
+    #[inline(always)]
+    fn fallback_ids<'o, B: Bucket>(
         self,
         placed: Placed,
         ids: &[I],
         buckets: &[B],
         out: &'o mut [MaybeUninit<I>; TILE],
     ) -> &'o [I] {
-        let span = I::wrap(self.rule.span.get() as i64);
-        let in_block = |id: I, bucket: B| id.wrapping_sub(I::of(bucket.index()).wrapping_mul(span));
-        if placed == Placed::ByRange && self.cuts.is_empty() {
-            return write_each(out, ids.iter().zip(buckets), |(&id, &bucket)| in_block(id, bucket));
-        }
-        let new_ids = with_division!(self.modulus, u64::MAX, divide => write_each(out, ids.iter(), |&id| divide(id).0));
-        let mixed = new_ids.iter_mut().zip(ids.iter().zip(buckets));
-        if placed != Placed::ByRemainder && self.cuts.is_empty() {
-            for (new_id, (&id, &bucket)) in mixed {
-                *new_id = if self.has_row(id) { in_block(id, bucket) } else { *new_id };
+        let new_ids = with_division!(self.modulus, u64::MAX, divide => {
+            write_each(out, ids.iter(), |&id| divide(id).0)
+        });
+        let (all, span) = (new_ids.iter_mut().zip(ids.iter().zip(buckets)), self.span());
+        let blend = |new_id: &mut I, id: I, base: I| {
+            *new_id = select_unpredictable(self.has_row(id), id.wrapping_sub(base), *new_id);
+        };
+        if placed == Placed::Mixed && self.cuts.is_empty() {
+            for (new_id, (&id, bucket)) in all {
+                blend(new_id, id, I::of(bucket.index()).wrapping_mul(span));
             }
-        } else if placed != Placed::ByRemainder {
-            for (new_id, (&id, &bucket)) in mixed {
-                let in_shard = id.wrapping_sub(I::wrap(self.cuts[bucket.index()] as i64));
-                *new_id = std::hint::select_unpredictable(self.has_row(id), in_shard, *new_id);
+        } else if placed == Placed::Mixed {
+            for (new_id, (&id, bucket)) in all {
+                blend(new_id, id, I::wrap(self.cuts[bucket.index()] as i64));
             }
         }
         new_ids

@@ -2,6 +2,7 @@
 
 use std::mem::MaybeUninit;
 
+use super::route::Bases;
 use super::{Bucket, TILE};
 use crate::output::{Disjoint, assume_init, write_slice};
 use crate::rows::{count_with_slack, prefetch, with_row_size};
@@ -75,35 +76,42 @@ pub(super) unsafe fn places<'a, B: Bucket>(
     }
 }
 
-/// Writes each of `ids`, less its bucket's entry of `bases` if there are any, to its place.
-/// They were made from the tile `source`.
+/// Writes each of `ids`, less its bucket's base, to its place. They were made from the tile
+/// `source`. If `RECORD`, it also returns the places.
 ///
 /// # Safety
 ///
-/// Every bucket is below `cursors.len()` and `bases.len()`, and the places are this task's own.
+/// Every bucket has a cursor and a base, and the places are this task's own.
 #[inline(never)]
-pub(super) unsafe fn scatter_ids<I: Word, B: Bucket>(
+pub(super) unsafe fn scatter_ids<'a, I: Word, B: Bucket, const RECORD: bool>(
     source: &[I],
-    ids: &[I],
+    (ids, bases): (&[I], Bases<'_, I>),
     buckets: &[B],
-    bases: Option<&[u64]>,
     cursors: &mut [usize],
     out: Disjoint<'_, I>,
-) {
-    assert_eq!(ids.len(), buckets.len());
-    // SAFETY: the caller's promise; `advance` gives only indices of `buckets`.
+    places: &'a mut [MaybeUninit<usize>; TILE],
+) -> &'a [usize] {
+    assert!(ids.len() == buckets.len() && ids.len() <= TILE);
+    // SAFETY: the caller's promise; `advance` gives each index of `buckets` once, and no other.
     unsafe {
+        let bucket = |i: usize| buckets.get_unchecked(i).index();
+        let mut put = |i: usize, place: usize, base: I| {
+            look_ahead(source, i, out, place);
+            out.write(place, ids.get_unchecked(i).wrapping_sub(base));
+            if RECORD {
+                places.get_unchecked_mut(i).write(place);
+            }
+        };
         match bases {
-            None => advance(buckets, cursors, |i, place| {
-                look_ahead(source, i, out, place);
-                out.write(place, *ids.get_unchecked(i));
+            Bases::Zero => advance(buckets, cursors, |i, place| put(i, place, I::ZERO)),
+            Bases::Every(span) => advance(buckets, cursors, |i, place| {
+                put(i, place, I::of(bucket(i)).wrapping_mul(span));
             }),
-            Some(bases) => advance(buckets, cursors, |i, place| {
-                look_ahead(source, i, out, place);
-                let base = *bases.get_unchecked(buckets.get_unchecked(i).index());
-                out.write(place, ids.get_unchecked(i).wrapping_sub(I::wrap(base as i64)));
+            Bases::At(cuts) => advance(buckets, cursors, |i, place| {
+                put(i, place, I::wrap(*cuts.get_unchecked(bucket(i)) as i64));
             }),
         }
+        assume_init(&places[..if RECORD { ids.len() } else { 0 }])
     }
 }
 
@@ -157,17 +165,16 @@ impl Positions {
         &mut self,
         lengths: &[L],
         count: usize,
-        out: &'a mut [MaybeUninit<I>],
+        out: &'a mut [MaybeUninit<I>; TILE],
     ) -> &'a [I] {
-        let (mut done, Self { mut bag, mut position }) = (0, *self);
+        let mut done = (lengths[self.bag].size() - self.position).min(count);
+        count_with_slack(out, I::of(self.position), done);
+        let (mut bag, mut position) = (self.bag, self.position + done);
         while done < count {
-            let left = lengths[bag].size() - position;
-            count_with_slack(&mut out[done..], I::of(position), left.min(count - done));
-            if left > count - done {
-                position += count - done;
-                break;
-            }
-            (done, bag, position) = (done + left, bag + 1, 0);
+            bag += 1;
+            position = lengths[bag].size().min(count - done);
+            count_with_slack(&mut out[done..], I::ZERO, position);
+            done += position;
         }
         *self = Self { bag, position };
         // SAFETY: the loop ends once it has written `count` positions.

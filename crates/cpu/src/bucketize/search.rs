@@ -10,7 +10,7 @@ use crate::output::{assume_init, fill, write_each, write_slice};
 use crate::word::Word;
 
 /// Up to this many buckets, comparing with every cut in SIMD is faster than bisecting.
-const LINEAR_BUCKETS: usize = 64;
+pub(super) const LINEAR_BUCKETS: usize = 64;
 
 /// For each key, the last `j` below `cuts.len() - 1` with `cuts[j] <= key`.
 ///
@@ -41,20 +41,24 @@ pub(super) fn search<'a, I: Word>(
 #[inline(always)]
 fn count_cuts<S: Simd>(simd: S, cuts: &[u64], keys: &[i32], out: &mut [MaybeUninit<u32>; TILE]) {
     for (keys, out) in keys.as_chunks::<32>().0.iter().zip(out.as_chunks_mut::<32>().0) {
-        let (low, high) =
-            (i32x16::from_slice(simd, &keys[..16]), i32x16::from_slice(simd, &keys[16..]));
-        let mut counts = [i32x16::splat(simd, cuts.len() as i32); 2];
-        for &cut in cuts {
-            // A true comparison is -1, so this takes away the cuts above each key.
-            let cut = i32x16::splat(simd, cut as i32);
-            counts = [
-                counts[0] + cut.simd_gt(low).to_vector(),
-                counts[1] + cut.simd_gt(high).to_vector(),
-            ];
-        }
-        write_slice(&mut out[..16], bytemuck::cast_slice(counts[0].as_slice()));
-        write_slice(&mut out[16..], bytemuck::cast_slice(counts[1].as_slice()));
+        let keys = [i32x16::from_slice(simd, &keys[..16]), i32x16::from_slice(simd, &keys[16..])];
+        let [low, high] = cuts_up_to(simd, cuts, keys);
+        write_slice(&mut out[..16], bytemuck::cast_slice(low.as_slice()));
+        write_slice(&mut out[16..], bytemuck::cast_slice(high.as_slice()));
     }
+}
+
+/// How many of `cuts`, which have 31 bits, are at or below each key.
+#[inline(always)]
+pub(super) fn cuts_up_to<S: Simd>(simd: S, cuts: &[u64], keys: [i32x16<S>; 2]) -> [i32x16<S>; 2] {
+    let [mut low, mut high] = [i32x16::splat(simd, cuts.len() as i32); 2];
+    for &cut in cuts {
+        // A true comparison is -1, so this takes away the cuts above each key.
+        let cut = i32x16::splat(simd, cut as i32);
+        low += cut.simd_gt(keys[0]).to_vector();
+        high += cut.simd_gt(keys[1]).to_vector();
+    }
+    [low, high]
 }
 
 /// Bisects for several keys at once, so that their loads overlap.

@@ -14,7 +14,7 @@ use super::spans::{Span, Spans};
 use super::take::take;
 use crate::bags::{BLOCK, BagIndex, explain};
 use crate::output::{Output, assume_init, fill, scratch};
-use crate::scan::running_sums;
+use crate::range::Built;
 use crate::word::Word;
 use crate::{Cpu, Sink};
 
@@ -83,9 +83,16 @@ fn copy_units<L: Word, O: Word>(
     payloads: [Option<(serrate_core::Rows<'_>, &mut dyn Sink)>; 2],
 ) -> Result<()> {
     let ([groups, choices, run], picks) = (call.grid(), call.picks().indices.ints());
-    let starts = unit_starts::<L, O>(cpu, bags, run)?;
-    // SAFETY: `unit_starts` writes every entry.
-    let starts = unsafe { assume_init(&starts) };
+    // Where each unit starts, and the last one ends.
+    let (of_bags, of_runs): (_, Vec<_>);
+    let starts = if run == 1 {
+        of_bags = Built::<O>::new(cpu, bags)?;
+        of_bags.as_slice()
+    } else {
+        let firsts = (0..bags.lengths.len() + 1).step_by(run);
+        of_runs = bags.starts_of(cpu, firsts).into_iter().map(O::of).collect();
+        &of_runs
+    };
 
     let mut spans = scratch::<Span<O>>(groups * picks.len())?;
     let mut block_starts = vec![0; spans.len().div_ceil(BLOCK) + 1];
@@ -106,28 +113,6 @@ fn copy_units<L: Word, O: Word>(
     // SAFETY: the blocks cover the spans, and `pick_spans` fills its own.
     let spans = Spans { spans: unsafe { assume_init(&spans) }, block_starts: &block_starts };
     payloads.into_iter().flatten().try_for_each(|(rows, sink)| spans.copy(cpu, rows, sink))
-}
-
-/// Where each unit of `run` bags starts, and the last one ends.
-fn unit_starts<L: Word, O: Word>(
-    cpu: &Cpu,
-    bags: &BagIndex<'_, L>,
-    run: usize,
-) -> Result<Vec<MaybeUninit<O>>> {
-    let lengths = bags.lengths;
-    if run > 1 {
-        let starts = bags.starts_of(cpu, (0..lengths.len() + 1).step_by(run));
-        return Ok(starts.into_iter().map(|start| MaybeUninit::new(O::of(start))).collect());
-    }
-    let mut starts = scratch(lengths.len() + 1)?;
-    starts[0].write(O::ZERO);
-    let blocks = cpu.chunk_len(lengths.len().div_ceil(BLOCK), BLOCK * 2 * size_of::<O>());
-    let chunks = lengths.chunks(blocks * BLOCK).zip(starts[1..].chunks_mut(blocks * BLOCK));
-    cpu.for_each(chunks.enumerate(), |(chunk, (lengths, ends))| {
-        let first = O::of(bags.block_starts()[chunk * blocks]);
-        dispatch!(cpu.level, simd => running_sums(simd, first, lengths, ends));
-    });
-    Ok(starts)
 }
 
 /// Fills `spans` with the output units from number `first` on, and returns their total length.

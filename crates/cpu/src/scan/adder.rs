@@ -62,7 +62,8 @@ macro_rules! load {
 }
 load!(f32, f32x8, std::convert::identity);
 load!(f64, f64x8, std::convert::identity);
-load!(bf16, f32x8, |values: [bf16; 8]| values.map(|v| f32::from_bits(u32::from(v.to_bits()) << 16)));
+load!(bf16, f32x8, |values: [bf16; 8]| values
+    .map(|v| f32::from_bits(u32::from(v.to_bits()) << 16)));
 load!(f16, f32x8, |values: [f16; 8]| {
     let mut wide = [0.0; 8];
     values.convert_to_f32_slice(&mut wide);

@@ -127,9 +127,14 @@ pub(crate) fn running_sums<S: Simd, V: Word, T: Word>(
         return true;
     }
     // SAFETY: the vectors and the loop have written every sum.
-    let terms = unsafe { assume_init(out) }.iter().zip(values).map(|(&sum, &value)| (sum, T::wrap(value.into())));
+    let terms = unsafe { assume_init(out) }
+        .iter()
+        .zip(values)
+        .map(|(&sum, &value)| (sum, T::wrap(value.into())));
     // In general, it is a sum whose sign differs from both of its terms'.
-    terms.fold(T::ZERO, |signs, (sum, value)| signs | ((sum ^ value) & (sum ^ sum.wrapping_sub(value)))) >= T::ZERO
+    terms.fold(T::ZERO, |signs, (sum, value)| {
+        signs | ((sum ^ value) & (sum ^ sum.wrapping_sub(value)))
+    }) >= T::ZERO
 }
 
 /// Returns the last sum, the bits of all terms and sums, and how many it wrote.
@@ -151,12 +156,18 @@ fn whole_vectors<S: Simd, V: Word, T: Word>(
     // The values of the vector being summed, after those of the one before it.
     let (mut pair, mut done) = (&padded[..2 * lanes], 0);
     loop {
-        let load = |back: usize| T::Vector::from_fn(simd, |lane| T::wrap(pair[lanes - back + lane].into()));
+        let load = |back: usize| {
+            T::Vector::from_fn(simd, |lane| T::wrap(pair[lanes - back + lane].into()))
+        };
         let mut half_window = load(0) + load(1);
         if lanes == 8 {
             half_window += load(2) + load(3);
         }
-        let other_half = if lanes == 8 { earlier.slide::<4>(half_window) } else { earlier.slide::<2>(half_window) };
+        let other_half = if lanes == 8 {
+            earlier.slide::<4>(half_window)
+        } else {
+            earlier.slide::<2>(half_window)
+        };
         (sums, earlier) = (sums + (half_window + other_half), half_window);
         signs |= sums | load(0);
         write_slice(&mut out[done..][..lanes], sums.as_slice());

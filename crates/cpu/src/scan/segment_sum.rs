@@ -60,7 +60,8 @@ pub(super) fn sum_segments<A: Adder>(
 }
 
 #[inline(always)]
-fn sum_each<S: Simd, A: Adder>(simd: S,
+fn sum_each<S: Simd, A: Adder>(
+    simd: S,
     call: SegmentSumCall<'_>,
     adder: &A,
     first: usize,
