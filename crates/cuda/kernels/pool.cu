@@ -1,0 +1,2 @@
+// Quantized max pooling.
+#include "common.cuh"
