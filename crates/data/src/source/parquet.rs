@@ -79,7 +79,7 @@ impl Footer {
                     .with_projection(ProjectionMask::roots(leaves, [position]))
                     .with_row_selection_policy(RowSelectionPolicy::Selectors)
                     .with_batch_size(chunk);
-            if rows.start > 0 {
+            if rows.len() as i64 != typed.metadata().row_group(group).num_rows() {
                 builder = builder.with_offset(rows.start).with_limit(rows.len());
             }
             let chunks = builder.build()?.map(|batch| Ok(Arc::clone(batch?.column(0))));
