@@ -21,15 +21,13 @@ impl Regroup {
     }
 
     /// Each output is the features that one of `groups` names. An input lists names and widths.
+    ///
+    /// If several features have one name, the first is used.
     pub fn by_key<K: AsRef<str>>(inputs: &[&[(K, usize)]], groups: &[&[K]]) -> Result<Self> {
         let (mut places, mut input_widths) = (HashMap::new(), vec![0usize; inputs.len()]);
         for (input, features) in inputs.iter().enumerate() {
-            for (i, (key, width)) in features.iter().enumerate() {
-                if places.insert(key.as_ref(), (input, input_widths[input], *width)).is_some() {
-                    let (key, requirement) = (key.as_ref(), "not repeat an earlier key");
-                    let error = Error::new(Constraint::Unique, "inputs", key, requirement);
-                    return Err(error.at(i).at(input));
-                }
+            for (key, width) in *features {
+                places.entry(key.as_ref()).or_insert((input, input_widths[input], *width));
                 input_widths[input] = input_widths[input].saturating_add(*width);
             }
         }
