@@ -3,6 +3,7 @@
 use serrate_core::regroup::{Regroup, RegroupCall, RegroupOps};
 use serrate_core::{Array, DType, Rows, check};
 
+use crate::range::sizes;
 use crate::{Device, Output, Result, Table, Tensor};
 
 pub fn register<B: Device + RegroupOps>(table: &mut Table) {
@@ -25,6 +26,18 @@ pub fn register<B: Device + RegroupOps>(table: &mut Table) {
         "permute_multi_embedding_function(Tensor[] pooled_embs, Tensor permutes, Tensor in_shapes, \
          Tensor out_shapes, SymInt[] out_lengths, bool reverse=False) -> Tensor[]",
         multi::<B>,
+    );
+    table.add(
+        "regroup_keyed_tensor(Tensor[] pooled_embs, str[][] keys, int[][] lengths, \
+         str[][] groups) -> Tensor[]",
+        |backend: &B, inputs: Vec<Tensor>, keys: Names, lengths: Vec<Vec<i64>>, groups: Names| {
+            regroup(backend, &by_key(&keys, &lengths, &groups)?, &inputs)
+        },
+    );
+    table.add(
+        "kt_regroup_arguments(Tensor embs, str[][] keys, int[][] lengths, str[][] groups) \
+         -> (Tensor, Tensor, Tensor, int[])",
+        arguments::<B>,
     );
 }
 
@@ -100,4 +113,47 @@ fn regroup<B: Device + RegroupOps>(
     let mut outputs: Vec<_> = plan.output_widths().iter().map(output).collect();
     backend.run_regroup(&call, outputs.iter_mut().map(B::sink).collect())?;
     outputs.into_iter().map(Output::finish).collect()
+}
+
+type Names = Vec<Vec<String>>;
+
+fn by_key(keys: &Names, lengths: &[Vec<i64>], groups: &Names) -> serrate_core::Result<Regroup> {
+    check::count("lengths", lengths.len(), keys.len(), "as keys has")?;
+    let mut inputs = Vec::with_capacity(keys.len());
+    for (i, (keys, lengths)) in keys.iter().zip(lengths).enumerate() {
+        let widths = check::count("lengths", lengths.len(), keys.len(), "one per key")
+            .and_then(|()| sizes("lengths", lengths))
+            .map_err(|error| error.at(i))?;
+        inputs.push(keys.iter().map(String::as_str).zip(widths).collect::<Vec<_>>());
+    }
+    let groups: Vec<Vec<_>> = groups.iter().map(|g| g.iter().map(String::as_str).collect()).collect();
+    let groups: Vec<_> = groups.iter().map(Vec::as_slice).collect();
+    Regroup::by_key(&inputs.iter().map(Vec::as_slice).collect::<Vec<_>>(), &groups)
+}
+
+/// The last four arguments of `permute_multi_embedding`, on the device of `model`.
+fn arguments<B: Device>(
+    backend: &B,
+    model: Tensor,
+    keys: Names,
+    lengths: Vec<Vec<i64>>,
+    groups: Names,
+) -> Result<(Tensor, Tensor, Tensor, Vec<i64>)> {
+    let plan = by_key(&keys, &lengths, &groups)?;
+    let tensor = |name, numbers: &[i64], shape: &[usize]| {
+        let narrow = |&number: &i64| check::fits(name, number.into(), DType::I32).map(|n| n as i32);
+        let numbers = backend.upload(&numbers.iter().map(narrow).collect::<Result<Vec<_>, _>>()?)?;
+        let mut out = Output::shaped(&model, shape).of_type(DType::I32);
+        backend.copy(Array::of::<i32>(&numbers), B::sink(&mut out))?;
+        out.finish()
+    };
+    let [inputs, outputs] = [plan.input_widths(), plan.output_widths()]
+        .map(|widths| widths.iter().map(|&width| width as i64).collect::<Vec<_>>());
+    let permutes = plan.to_permutes();
+    Ok((
+        tensor("permutes", permutes.as_flattened(), &[permutes.len(), 6])?,
+        tensor("in_shapes", &inputs, &[inputs.len()])?,
+        tensor("out_shapes", &outputs, &[outputs.len()])?,
+        outputs,
+    ))
 }

@@ -128,4 +128,23 @@ impl Regroup {
         ];
         Self::new(&inputs, &outputs, &blocks).map_err(|error| error.rename(&names))
     }
+
+    /// The blocks as a `permutes` table, with the links that FBGEMM's own gradient follows.
+    ///
+    /// A link is the next row that has the same source columns, or the number of rows after the
+    /// last. It is negated in all but the first such row, and 0 in a row that has no other.
+    pub fn to_permutes(&self) -> Vec<[i64; PERMUTE_COLUMNS]> {
+        let (mut rows, mut latest) = (Vec::<[i64; PERMUTE_COLUMNS]>::new(), HashMap::new());
+        for (i, block) in self.blocks().iter().enumerate() {
+            let Block { input, input_start, output, output_start, width } = *block;
+            let mut row = [input, output, input_start, output_start, width, 0].map(|n| n as i64);
+            if let Some(earlier) = latest.insert((input, input_start, width), i) {
+                let link = &mut rows[earlier][5];
+                *link = if *link == 0 { i as i64 } else { -(i as i64) };
+                row[5] = -(self.blocks().len() as i64);
+            }
+            rows.push(row);
+        }
+        rows
+    }
 }

@@ -3,16 +3,22 @@
 from collections.abc import Sequence
 from types import SimpleNamespace
 
+import torch
 from torch import Tensor
 
 from ._operator import gradient, operator
 
 __all__ = [
+    "kt_regroup_arguments",
     "permute_multi_embedding",
     "permute_multi_embedding_function",
     "permute_pooled_embs",
     "permute_pooled_embs_auto_grad",
+    "regroup_keyed_tensor",
 ]
+
+Names = Sequence[Sequence[str]]
+Widths = Sequence[Sequence[int]]
 
 
 @operator("operators/regroup")
@@ -108,3 +114,48 @@ def _multi_gradient(call: SimpleNamespace, *grads: Tensor) -> list[Tensor]:
     return permute_multi_embedding_function(
         grads, call.permutes, call.out_shapes, call.in_shapes, widths, not reverse
     )
+
+
+def _group_widths(keys: Names, lengths: Widths, groups: Names) -> list[int]:
+    widths: dict[str, int] = {}
+    for names, sizes in zip(keys, lengths, strict=True):
+        widths = dict(reversed(list(zip(names, sizes, strict=True)))) | widths
+    return [sum(widths[key] for key in group) for group in groups]
+
+
+@operator("operators/regroup")
+def kt_regroup_arguments(
+    embs: Tensor, keys: Names, lengths: Widths, groups: Names
+) -> tuple[Tensor, Tensor, Tensor, list[int]]:
+    """The last four arguments of `permute_multi_embedding`, on the device of `embs`.
+
+    Input `i` has the features `keys[i]`, of widths `lengths[i]`; output `j` has `groups[j]`.
+
+    >>> kt_regroup_arguments(torch.ones(1), [["a", "b"]], [[2, 1]], [["b"]])[0].tolist()
+    [[0, 0, 2, 0, 1, 0]]
+    """
+    permutes, inputs, outputs = (
+        embs.new_empty(shape, dtype=torch.int32)
+        for shape in ((sum(map(len, groups)), 6), (len(keys),), (len(groups),))
+    )
+    return permutes, inputs, outputs, _group_widths(keys, lengths, groups)
+
+
+@operator("operators/regroup")
+def regroup_keyed_tensor(
+    pooled_embs: Sequence[Tensor], keys: Names, lengths: Widths, groups: Names
+) -> list[Tensor]:
+    """Makes a matrix of the features of each of `groups`. Input `i` has `keys[i]` of `lengths[i]`.
+
+    >>> regroup_keyed_tensor([torch.tensor([[1, 2, 3]])], [["a", "b"]], [[2, 1]], [["b", "a"]])
+    [tensor([[3, 1, 2]])]
+    """
+    return _regrouped(pooled_embs, _group_widths(keys, lengths, groups))
+
+
+@gradient(regroup_keyed_tensor, "pooled_embs")
+def _keyed_gradient(call: SimpleNamespace, *grads: Tensor) -> list[Tensor]:
+    named = call.keys, call.lengths, call.groups
+    permutes, inputs, outputs, _ = kt_regroup_arguments(grads[0].detach(), *named)
+    widths = [shape[1] for shape in call.pooled_embs]
+    return permute_multi_embedding_function(grads, permutes, outputs, inputs, widths, True)
