@@ -22,7 +22,8 @@ fn backward<B: Device + AccumulateOps>(
     batch_size: Option<i64>,
 ) -> Result<Tensor> {
     let rows = check::non_negative("num_rows", rows)?;
-    let samples = batch_size.map_or(Ok(lengths.numel()), |n| check::non_negative("batch_size", n))?;
+    let samples =
+        batch_size.map_or(Ok(lengths.numel()), |n| check::non_negative("batch_size", n))?;
     let (indices, lengths) = (backend.array(&indices)?, backend.array(&lengths)?);
     let mut sums = Output::rows(&gradient);
     AccumulateCall::samples(indices, lengths, samples, backend.rows(&gradient)?, rows)

@@ -151,7 +151,12 @@ fn segments<'a, B: Device>(
 ) -> Result<Nest<'a, B::Memory>> {
     lengths.dims::<1>()?;
     if max_length < 1 {
-        let error = serrate_core::Error::new(Constraint::InRange, "max_length", max_length, "be at least 1");
+        let error = serrate_core::Error::new(
+            Constraint::InRange,
+            "max_length",
+            max_length,
+            "be at least 1",
+        );
         return Err(error.into());
     }
     Ok(Nest::flat(Bounds::Lengths(backend.array(lengths)?), max_length as usize)?)
@@ -167,7 +172,8 @@ fn pad<B: Device + PadOps>(
     let mut element = SmallVec::<[u8; 8]>::from(padding_bytes(padding, values.dtype())?);
     element.resize(values.dtype().size(), 0);
     let mut dense = Output::shaped(values, &joined(&nest, &values.shape()[1..]));
-    backend.run_pad(PadCall::new(nest.shorten(), rows.shorten(), &element)?, B::sink(&mut dense))?;
+    backend
+        .run_pad(PadCall::new(nest.shorten(), rows.shorten(), &element)?, B::sink(&mut dense))?;
     dense.finish()
 }
 

@@ -18,7 +18,8 @@ pub fn sizes(name: &'static str, list: &[i64]) -> serrate_core::Result<Vec<usize
 
 fn from_offsets<B: Device + RangeOps>(backend: &B, offsets: Tensor, size: i64) -> Result<Tensor> {
     offsets.dims::<1>()?;
-    let call = RangeCall::offsets(backend.array(&offsets)?, check::non_negative("range_size", size)?)?;
+    let call =
+        RangeCall::offsets(backend.array(&offsets)?, check::non_negative("range_size", size)?)?;
     let mut range = Output::vector(&offsets);
     backend.run_range(call, B::sink(&mut range))?;
     range.finish()

@@ -126,7 +126,8 @@ fn by_key(keys: &Names, lengths: &[Vec<i64>], groups: &Names) -> serrate_core::R
             .map_err(|error| error.at(i))?;
         inputs.push(keys.iter().map(String::as_str).zip(widths).collect::<Vec<_>>());
     }
-    let groups: Vec<Vec<_>> = groups.iter().map(|g| g.iter().map(String::as_str).collect()).collect();
+    let groups: Vec<Vec<_>> =
+        groups.iter().map(|g| g.iter().map(String::as_str).collect()).collect();
     let groups: Vec<_> = groups.iter().map(Vec::as_slice).collect();
     Regroup::by_key(&inputs.iter().map(Vec::as_slice).collect::<Vec<_>>(), &groups)
 }
@@ -142,7 +143,8 @@ fn arguments<B: Device>(
     let plan = by_key(&keys, &lengths, &groups)?;
     let tensor = |name, numbers: &[i64], shape: &[usize]| {
         let narrow = |&number: &i64| check::fits(name, number.into(), DType::I32).map(|n| n as i32);
-        let numbers = backend.upload(&numbers.iter().map(narrow).collect::<Result<Vec<_>, _>>()?)?;
+        let numbers =
+            backend.upload(&numbers.iter().map(narrow).collect::<Result<Vec<_>, _>>()?)?;
         let mut out = Output::shaped(&model, shape).of_type(DType::I32);
         backend.copy(Array::of::<i32>(&numbers), B::sink(&mut out))?;
         out.finish()

@@ -23,7 +23,8 @@ fn unique<B: Device + UniqueOps>(
 ) -> Result<(Tensor, Tensor, Tensor, Tensor)> {
     let tables = Tables::from_arrays(first_rows.on_host()?, first_features.on_host()?)?;
     let (mut lengths, mut new_offsets) = (Output::vector(&offsets), Output::vector(&offsets));
-    let (mut distinct, mut reverse) = (Output::vector(&ids), Output::vector(&ids).of_type(DType::I64));
+    let (mut distinct, mut reverse) =
+        (Output::vector(&ids), Output::vector(&ids).of_type(DType::I64));
     let outs = UniqueOuts {
         lengths: B::sink(&mut lengths),
         offsets: B::sink(&mut new_offsets),

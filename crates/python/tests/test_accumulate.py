@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+
 from support import assert_same, check_operator, i32, i64, lists, ops
 
 LENGTHS = i32(2, 0, 1, 3, 0, 1)

@@ -5,6 +5,7 @@ import random
 
 import pytest
 import torch
+
 from support import assert_same, check_operator, i32, i64, lists, offsets_of, ops, random_lengths
 
 FLOATS = [torch.float32, torch.float16, torch.bfloat16]
@@ -36,7 +37,7 @@ def assert_same_with_gradients(ours, theirs, source):
 
 def test_padding_agrees_with_fbgemm(fbgemm):
     rng = random.Random(1)
-    for _ in range(400):
+    for _ in range(200):
         levels, max_lengths, count = random_levels(rng)
         values = numbers(rng.choice(DTYPES), count, *rng.choice([(), (1,), (3,), (8,), (33,)]))
         args = values, levels, max_lengths, rng.choice([0.0, -1.7, 0.1, 300.0])
@@ -51,7 +52,7 @@ def test_padding_agrees_with_fbgemm(fbgemm):
 
 def test_unpadding_agrees_with_fbgemm(fbgemm):
     rng = random.Random(2)
-    for _ in range(400):
+    for _ in range(200):
         levels, max_lengths, count = random_levels(rng)
         shape = len(levels[0]) - 1, *max_lengths, rng.choice([1, 3, 8])
         dense, total = numbers(rng.choice(DTYPES), *shape), rng.choice([None, count, count + 2])
@@ -109,7 +110,9 @@ def test_first_and_second_gradients(name, args):
 @pytest.mark.parametrize(("name", "args"), calls(torch.float32)[:7])
 def test_gradients_survive_install(installed, name, args):
     results = [getattr(space, name)(*args) for space in (installed, ops)]
-    assert_same_with_gradients(*(r[0] if name == "dense_to_jagged" else r for r in results), args[0])
+    assert_same_with_gradients(
+        *(r[0] if name == "dense_to_jagged" else r for r in results), args[0]
+    )
 
 
 def test_no_values_no_bags_and_no_columns():

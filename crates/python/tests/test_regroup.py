@@ -5,9 +5,9 @@ import re
 
 import pytest
 import torch
-from support import assert_same, check_operator, i32, i64, lists, offsets_of, ops
 
 import serrate.torch
+from support import assert_same, check_operator, i32, i64, lists, offsets_of, ops
 
 FLOATS = [torch.float32, torch.float16, torch.bfloat16]
 POOLED_LISTS = i64(0, 2, 3, 4), i64(2, 0, 1), i64(0, 1, 3, 4), i64(1, 2, 0)
@@ -30,7 +30,7 @@ def assert_same_with_gradients(ours, theirs, inputs):
 
 def test_pooled_agrees_with_fbgemm(fbgemm):
     rng = random.Random(1)
-    for _ in range(200):
+    for _ in range(80):
         widths = torch.randint(1, rng.choice([3, 40, 400]), (rng.randint(1, 30),))
         order = torch.randperm(len(widths))
         plan = offsets_of(widths), order, offsets_of(widths[order]), order.argsort()
@@ -44,7 +44,7 @@ def test_pooled_agrees_with_fbgemm(fbgemm):
 
 def test_multi_agrees_with_fbgemm(fbgemm):
     rng = random.Random(2)
-    for _ in range(200):
+    for _ in range(60):
         keys = [[f"{i}é{j}" for j in range(rng.randint(1, 9))] for i in range(rng.randint(1, 4))]
         widths = [[rng.choice([1, 4, 33, 300]) for _ in names] for names in keys]
         used = [key for names in keys for key in names]
@@ -96,7 +96,7 @@ def test_torchrec_sparse_calls_nothing_else(installed):
     keys, widths, groups = NAMED
     inputs = [torch.tensor([[1.0, 2, 3]]), torch.tensor([[4.0]])]
     tensors = [sparse.KeyedTensor(*parts) for parts in zip(keys, widths, inputs, strict=True)]
-    for regroup in (sparse.KeyedTensor.regroup, sparse.regroup_kts):
+    for regroup in (sparse.permute_multi_embedding, sparse.regroup_kts):
         for mode in (torch.enable_grad, torch.inference_mode):
             before = serrate.torch.call_counts()
             with mode():

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 import torch
+
 from support import assert_same, check_operator, i32, i64, lists, offsets_of, ops, random_lengths
 from test_torchrec import torchrun
 
@@ -21,7 +22,11 @@ def test_agrees_with_torch_unique():
         lengths = random_lengths(rng, int(features.sum()), samples)
         table = torch.arange(len(rows)).repeat_interleave(features)
         table_of_id = table.repeat_interleave(lengths.sum(dim=1))
-        ids = torch.randint(rng.choice([9, 3000]), table_of_id.shape) * (2**49 + 77) % rows[table_of_id]
+        ids = (
+            torch.randint(rng.choice([9, 3000]), table_of_id.shape)
+            * (2**49 + 77)
+            % rows[table_of_id]
+        )
         first_rows = offsets_of(rows)
         cumsum = torch.cat([first_rows[table], first_rows[-1:]])
         cuts = torch.cat([offsets_of(features)[table], features.sum()[None]])

@@ -5,9 +5,10 @@ from functools import partial
 from typing import Any
 
 import torch
+from torch import Tensor
+
 from batches import Batch
 from timing import Row, call
-from torch import Tensor
 
 ROW_WIDTH = 8
 
