@@ -17,7 +17,7 @@ pub(super) const PASS_COST: usize = 2;
 /// The passes to make before the last one, which reads the blocks.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Ladder {
-    /// Taps in a block: a power of 4, or 3 times one.
+    /// Taps in a block. To climb, it is a power of 4, or 3 times one.
     pub block: usize,
 }
 
@@ -75,8 +75,8 @@ impl Ladder {
         Ok(done)
     }
 
-    /// Sets `offsets` to those of the blocks that cover `taps` taps, `step` bytes apart. There
-    /// must be a block's worth of taps.
+    /// Sets `offsets` to those of the blocks that cover `taps` taps, `step` bytes apart. If there
+    /// is less than a block of taps, the one block covers more.
     pub fn cover(self, taps: usize, step: usize, offsets: &mut Vec<usize>) {
         let last = taps.saturating_sub(self.block);
         offsets.clear();

@@ -13,7 +13,9 @@ const TILE_BYTES: usize = 32 << 10;
 /// The size of a tile that keeps no rows, or must be tall for a ladder: part of the second level.
 const LARGE_TILE_BYTES: usize = 128 << 10;
 /// The most taps in a window that is pooled in one pass.
-const MAX_FUSED_TAPS: usize = 16;
+const MAX_FUSED_TAPS: usize = 64;
+/// What it costs to find the greatest code in a vector, counted in loads.
+const REDUCE_COST: usize = 6;
 
 /// A box of outputs. It spans several images only if it holds the whole of each.
 #[derive(Debug)]
@@ -69,6 +71,8 @@ pub(super) struct Plan {
     pub pixel: usize,
     /// Whether both axes are pooled in one pass.
     pub fused: bool,
+    /// Whether the horizontal pass loads each window as vectors, and finds their greatest code.
+    pub reduces: bool,
     pub vertical: Ladder,
     pub walk: Walk,
     /// The images, rows and columns of a full tile.
@@ -86,6 +90,13 @@ impl Plan {
         if is_identity(&columns) && columns.input * pixel < VECTOR {
             pixel *= columns.input;
             (rows, columns) = (Axis::UNIT, rows);
+        }
+        // A window that is a whole plane is one run of codes.
+        if pixel == code.size() && is_global(&rows) && is_global(&columns) {
+            let mut plane = Axis::UNIT;
+            plane.input = rows.input * columns.input;
+            plane.kernel = plane.input;
+            (rows, columns) = (Axis::UNIT, plane);
         }
         if is_identity(&rows) {
             images *= rows.input;
@@ -111,6 +122,7 @@ impl Plan {
             columns,
             pixel,
             fused,
+            reduces: pixel == code.size() && reducing_pays(&columns, pixel),
             vertical,
             walk: Walk::new(columns.stride, pixel),
             extent,
@@ -164,10 +176,8 @@ fn tile_extent(
     budget: usize,
 ) -> [usize; 3] {
     // Neighbouring tiles both work on what their windows share, so a tile is wider than that.
-    let fewest = |axis: &Axis| {
-        let shared = (axis.kernel - 1).saturating_mul(axis.dilation).min(axis.input);
-        2 * shared / axis.stride
-    };
+    let shared = |axis: &Axis| (axis.kernel - 1).saturating_mul(axis.dilation).min(axis.input);
+    let fewest = |axis: &Axis| 2 * shared(axis) / axis.stride;
 
     // A ladder climbs whole rows, so they are cut only if most of a tile would be padding.
     let column_bytes = columns.stride.saturating_mul(pixel);
@@ -175,7 +185,8 @@ fn tile_extent(
         true => columns.output,
         false => even(columns.output, (budget / column_bytes).max(fewest(columns))),
     };
-    let row_bytes = (width * column_bytes).min(columns.input * pixel).max(VECTOR);
+    let read = ((width - 1) * columns.stride + shared(columns) + 1).min(columns.input);
+    let row_bytes = (read * pixel).max(VECTOR);
     let (row_bytes, fewest_rows) = match climbs {
         true => (row_bytes * (rows.input / rows.output).max(1), fewest(rows)),
         false => (row_bytes, 1),
@@ -198,6 +209,21 @@ fn tidy(mut axis: Axis) -> Axis {
 
 fn is_identity(axis: &Axis) -> bool {
     axis.kernel == 1 && axis.stride == 1 && axis.output == axis.input
+}
+
+fn is_global(axis: &Axis) -> bool {
+    axis.output == 1 && axis.taps(0).count == axis.input
+}
+
+/// Whether windows of single codes are better loaded one by one than pooled at every position.
+fn reducing_pays(columns: &Axis, code_bytes: usize) -> bool {
+    let kernel = columns.kernel.min(columns.input);
+    let one_by_one = (kernel * code_bytes).div_ceil(VECTOR) + REDUCE_COST;
+    // A pass over the row for each rung of a ladder, unless each window is cheaper tap by tap.
+    let per_vector = (4 + PASS_COST) * (kernel.ilog(4) as usize);
+    let row_share = (columns.input / columns.output).max(1) * code_bytes;
+    let together = (per_vector * row_share / VECTOR).min(kernel);
+    columns.dilation == 1 && one_by_one < together
 }
 
 /// The size of the fewest equal parts of `total` that hold at most `most` each, and one at least.

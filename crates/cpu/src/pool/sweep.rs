@@ -54,6 +54,8 @@ pub(super) enum Run<'a> {
     Bytes(usize),
     /// The bytes at these positions of one vector.
     Picked(&'a [u8; VECTOR / 2]),
+    /// One code: the greatest in the first this many bytes of one vector.
+    Reduced(usize),
 }
 
 /// Takes maxima of codes of one type at one SIMD level.
@@ -85,8 +87,9 @@ impl Sweeper {
             Run::Bytes(len) if taps.is_empty() => return self.fill(loops, len, target),
             Run::Bytes(len) => (len.max(VECTOR), len.max(VECTOR)),
             Run::Picked(positions) => (VECTOR, positions.len()),
+            Run::Reduced(_) => (VECTOR, self.code.size()),
         };
-        let furthest = *taps.iter().max().expect("picking needs a tap");
+        let furthest = *taps.iter().max().expect("only a run of bytes may have no taps");
         assert!(reach(&loops, |l| l.from, read).saturating_add(furthest) <= source.len());
         assert!(reach(&loops, |l| l.to, written) <= target.len);
 
@@ -94,6 +97,7 @@ impl Sweeper {
         let finish = match run {
             Run::Bytes(len) => Finish::Keep(len),
             Run::Picked(positions) => Finish::Pick(*positions),
+            Run::Reduced(len) => Finish::Reduce(len),
         };
         for i in 0..outer.count {
             let nest = Nest {

@@ -15,7 +15,7 @@ use crate::output::write_slice;
 
 type Output = [MaybeUninit<u8>];
 
-/// Rows of bytes, `pitch` apart, followed by a vector of bytes that mean nothing.
+/// Rows of bytes, `pitch` apart. If a pixel is less than a vector, a spare vector follows the last.
 #[derive(Clone, Copy)]
 struct Rows<'a> {
     bytes: &'a [u8],
@@ -111,9 +111,10 @@ impl Plan {
         let len = before + inside + after;
 
         // Sequences that need no padding are read where they lie.
+        let slack = if pixel < VECTOR { VECTOR } else { 0 };
         let in_place = Rows { bytes: input, count, pitch: self.row_bytes(), len };
         let rows =
-            if self.rows == Axis::UNIT && len == inside && in_place.end() + VECTOR <= input.len() {
+            if self.rows == Axis::UNIT && len == inside && in_place.end() + slack <= input.len() {
                 in_place
             } else {
                 // The padding after one row is also the padding before the next.
@@ -185,6 +186,16 @@ impl Plan {
         let (pixel, len) = (self.pixel, width * self.pixel);
         let [step, stride] =
             [self.columns.dilation, self.columns.stride].map(|n| n.saturating_mul(pixel));
+        let across = Loop::new(width, stride, pixel);
+        let out_row = self.out_row_bytes();
+        if self.reduces {
+            let window = kernel * pixel;
+            Ladder { block: VECTOR }.cover(window, 1, offsets);
+            let loops = [Loop::ONCE, Loop::new(rows.count, rows.pitch, out_row), across];
+            self.sweeper.sweep(rows.bytes, offsets, loops, Run::Reduced(window), out.into());
+            return Ok(());
+        }
+
         let ladder = Ladder::new(
             kernel,
             rows.end().div_ceil(VECTOR),
@@ -199,10 +210,9 @@ impl Plan {
                 Loop::new(width.div_ceil(*pixels), pixels * stride, pixels * pixel),
                 Run::Picked(positions),
             ),
-            Walk::Pixel => (Loop::new(width, stride, pixel), Run::Bytes(pixel)),
+            Walk::Pixel => (across, Run::Bytes(pixel)),
         };
         let loops = |pitch| [Loop::ONCE, Loop::new(rows.count, rows.pitch, pitch), along];
-        let out_row = self.out_row_bytes();
         if matches!(run, Run::Bytes(VECTOR..)) {
             self.sweeper.sweep(source, offsets, loops(out_row), run, out.into());
             return Ok(());
