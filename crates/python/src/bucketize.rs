@@ -3,7 +3,7 @@
 use serrate_core::bucketize::{
     BucketizeCall, BucketizeOps, BucketizeOuts, RestoreOrderCall, Routing, RoutingArrays,
 };
-use serrate_core::{Array, Jagged, check};
+use serrate_core::{Jagged, check};
 
 use crate::{Device, Error, Output, Result, Table, Tensor};
 
@@ -120,12 +120,15 @@ fn block_with_mapping<B: Device + BucketizeOps>(
     total_blocks: Maybe,
     keep_per_feature: Maybe,
 ) -> Result<Routed> {
-    let boundaries = boundaries.iter().flatten().map(Tensor::on_host);
+    let mut lists = Vec::with_capacity(boundaries.as_ref().map_or(0, Vec::len));
+    for list in boundaries.iter().flatten() {
+        lists.push(list.on_host()?);
+    }
     let arrays = RoutingArrays {
         buckets,
         block_sizes: block_sizes.on_host()?,
         total_blocks: total_blocks.as_ref().map(Tensor::on_host).transpose()?,
-        boundaries: &boundaries.collect::<Result<Vec<Array<'_>>>>()?,
+        boundaries: &lists,
         keep_ids,
         keep_ids_per_feature: keep_per_feature.as_ref().map(Tensor::flags_on_host).transpose()?,
     };

@@ -20,6 +20,7 @@ pub trait Device: Backend + 'static {
     fn sink<'a>(output: &'a mut Output<'_>) -> Self::Out<'a>;
 
     /// The elements of a tensor of numbers, of any shape.
+    #[inline]
     fn array<'a>(&self, tensor: &'a Tensor) -> Result<Array<'a, Self::Memory>> {
         if let DType::Opaque(_) = tensor.dtype() {
             return Err(tensor.wrong_type("be an integer or floating-point type"));
@@ -40,6 +41,7 @@ pub trait Device: Backend + 'static {
 
 impl Tensor {
     /// The numbers of a tensor that configures a call. From a device, they are copied and waited for.
+    #[inline]
     pub fn on_host(&self) -> Result<Array<'_>> {
         Cpu::enter(0, |cpu| cpu.array(self))
     }

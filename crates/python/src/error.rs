@@ -3,9 +3,10 @@
 use std::any::Any;
 use std::fmt;
 
-/// Why a call failed.
+/// Why a call failed. It is one word, so that results stay in registers.
 #[derive(Debug)]
-pub struct Error(Box<str>);
+#[allow(clippy::box_collection)]
+pub struct Error(Box<String>);
 
 /// The result of anything that can make a call fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -13,8 +14,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 impl Error {
     /// An error with this message, which should name the argument and the value at fault.
     #[cold]
-    pub fn new(message: impl Into<Box<str>>) -> Self {
-        Self(message.into())
+    pub fn new(message: impl Into<String>) -> Self {
+        Self(Box::new(message.into()))
     }
 
     /// A panic, caught before it reaches C++.

@@ -90,3 +90,9 @@ def test_changing_an_index_before_the_backward_pass_is_an_error(values):
     picks.zero_()
     with pytest.raises(RuntimeError, match="modified by an inplace operation"):
         total.backward()
+
+
+def test_an_operator_without_a_gradient_says_so(values):
+    with pytest.warns(UserWarning, match="asynchronous_complete_cumsum has no gradient"):
+        (ops.asynchronous_complete_cumsum(values).sum() + values.sum()).backward()
+    assert values.grad.tolist() == [1, 1, 1]

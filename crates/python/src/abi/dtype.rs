@@ -58,6 +58,7 @@ impl ScalarType {
     }
 
     /// The type as kernels see it. Quantized types are their codes.
+    #[inline]
     pub fn dtype(self) -> DType {
         KNOWN.iter().find(|known| known.0 == self).map_or_else(|| self.opaque(), |known| known.2)
     }

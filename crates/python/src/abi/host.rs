@@ -35,6 +35,7 @@ impl Device for Cpu {
         kernel(CPU.as_ref().map_err(|message| Error::new(message.as_str()))?)
     }
 
+    #[inline]
     fn bytes<'a>(&self, tensor: &'a Tensor) -> Result<&'a [u8]> {
         let (start, len) = tensor.dense(Place::Host)?;
         // SAFETY: the tensor keeps `len` bytes of host memory alive there, and nothing here writes

@@ -1,11 +1,11 @@
 //! New tensors, allocated by torch so that they are ordinary ones.
 
 use serrate_core::{Constraint, DType, check};
+use smallvec::SmallVec;
 
 use super::dtype::ScalarType;
-use super::shim::{fetch, shim};
+use super::shim::{Slot, fetch, shim};
 use super::stack::{Value, dispatch};
-use super::tensor::Dims;
 use super::{Layout, Place, Tensor};
 use crate::{Error, Result};
 
@@ -13,7 +13,7 @@ use crate::{Error, Result};
 pub struct Output<'a> {
     model: &'a Tensor,
     scalar_type: ScalarType,
-    shape: Dims,
+    shape: SmallVec<[usize; 4]>,
     /// Whether the kernel decides the first dimension.
     open: bool,
     layout: Layout,
@@ -23,7 +23,7 @@ pub struct Output<'a> {
 impl<'a> Output<'a> {
     /// A result of this `shape`, with the type, device and any quantization of `model`.
     pub fn shaped(model: &'a Tensor, shape: &[usize]) -> Self {
-        let (scalar_type, shape) = (model.scalar_type, Dims::from_slice(shape));
+        let (scalar_type, shape) = (model.scalar_type, SmallVec::from_slice(shape));
         Self { model, scalar_type, shape, open: false, layout: Layout::RowMajor, tensor: None }
     }
 
@@ -81,7 +81,7 @@ impl<'a> Output<'a> {
         }
         let expected = check::size("output", &self.shape)?.saturating_mul(element);
         check::count("output", bytes, expected, "the bytes of its shape")?;
-        let tensor = self.model.new_empty(self.scalar_type, place, self.shape.clone(), self.layout);
+        let tensor = self.model.new_empty(self.scalar_type, place, &self.shape, self.layout);
         let start = tensor.and_then(|tensor| {
             let handle = self.tensor.insert(tensor).handle();
             // SAFETY: the tensor is live.
@@ -103,7 +103,7 @@ impl<'a> Output<'a> {
             return self.finish();
         }
         self.shape[0] = rows()?;
-        self.model.new_empty(self.scalar_type, self.model.place(), self.shape, self.layout)
+        self.model.new_empty(self.scalar_type, self.model.place(), &self.shape, self.layout)
     }
 }
 
@@ -113,11 +113,11 @@ impl Tensor {
         &self,
         scalar_type: ScalarType,
         place: Place,
-        shape: Dims,
+        shape: &[usize],
         layout: Layout,
     ) -> Result<Self> {
         let sizes = shape.iter().map(|&size| i64::try_from(size).unwrap_or(i64::MAX));
-        let sizes: smallvec::SmallVec<[i64; 4]> = sizes.collect();
+        let sizes: SmallVec<[i64; 4]> = sizes.collect();
         if scalar_type.is_quantized() {
             return self.new_quantized(&sizes, layout);
         }
@@ -127,8 +127,7 @@ impl Tensor {
             stride = stride.saturating_mul(sizes[axis].max(1));
         }
         let (shim, mut handle) = (shim(), std::ptr::null_mut());
-        // SAFETY: there is a size and a stride for each dimension. On success the handle is ours,
-        // and has the properties that were asked for.
+        // SAFETY: there is a size and a stride for each dimension. On success the handle is ours.
         unsafe {
             let (kind, index) = match place {
                 Place::Host => ((shim.cpu)(), -1),
@@ -139,7 +138,7 @@ impl Tensor {
             let status =
                 (shim.empty_strided)(rank, sizes, strides, number, kind, index, &raw mut handle);
             shim.ok(status, || format!("allocate {} of shape {shape:?}", self.name()))?;
-            Ok(Self::from_parts(handle, self.name(), scalar_type, place, shape))
+            Self::take(handle as Slot, self.name())
         }
     }
 

@@ -161,9 +161,16 @@ impl Shim {
 }
 
 /// Calls a function that reports through its last parameter, and returns what it wrote.
-#[inline]
+#[inline(always)]
 pub fn fetch<T: Default>(call: impl FnOnce(*mut T) -> Status) -> Result<T> {
     let mut value = T::default();
-    shim().ok(call(&raw mut value), || "query torch".to_owned())?;
-    Ok(value)
+    match call(&raw mut value) {
+        0 => Ok(value),
+        _ => Err(query_failed()),
+    }
+}
+
+#[cold]
+fn query_failed() -> Error {
+    shim().failure("query torch".to_owned())
 }

@@ -4,16 +4,12 @@ use std::cell::OnceCell;
 use std::ffi::c_void;
 use std::fmt;
 
-use serrate_core::{Constraint, DType, check};
-use smallvec::SmallVec;
+use serrate_core::{Constraint, DType};
 
 use super::dtype::ScalarType;
 use super::shim::{Handle, Slot, fetch, shim};
 use super::stack::{Value, dispatch};
 use crate::{Error, Result};
-
-/// Sizes or strides.
-pub(super) type Dims = SmallVec<[usize; 4]>;
 
 /// Where a tensor's elements live.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,35 +59,21 @@ impl Drop for Owned {
 }
 
 /// An argument or a result. A [`Device`](crate::Device) lends its elements to a kernel.
+///
+/// It is small, as a call moves dozens of them: what torch can answer quickly is not stored.
 pub struct Tensor {
     handle: Owned,
     name: &'static str,
     pub(super) scalar_type: ScalarType,
-    dtype: DType,
     place: Place,
-    shape: Dims,
+    /// Torch's own sizes, which stay put unless the caller resizes a tensor during the call.
+    shape: *const [usize],
     layout: Layout,
     /// What kernels read if they cannot read the tensor itself.
     copy: OnceCell<Box<Tensor>>,
 }
 
 impl Tensor {
-    /// Takes over a handle whose properties are known.
-    ///
-    /// # Safety
-    ///
-    /// The caller owns `handle`, and it has these properties.
-    pub(super) unsafe fn from_parts(
-        handle: Handle,
-        name: &'static str,
-        scalar_type: ScalarType,
-        place: Place,
-        shape: Dims,
-    ) -> Self {
-        let (dtype, layout, copy) = (scalar_type.dtype(), Layout::RowMajor, OnceCell::new());
-        Self { handle: Owned(handle), name, scalar_type, dtype, place, shape, layout, copy }
-    }
-
     pub(super) fn handle(&self) -> Handle {
         self.handle.0
     }
@@ -102,8 +84,9 @@ impl Tensor {
     }
 
     /// The element type. That of a quantized tensor is the type of its codes.
+    #[inline]
     pub fn dtype(&self) -> DType {
-        self.dtype
+        self.scalar_type.dtype()
     }
 
     /// Where the elements live.
@@ -112,8 +95,10 @@ impl Tensor {
     }
 
     /// The size of each dimension.
+    #[inline]
     pub fn shape(&self) -> &[usize] {
-        &self.shape
+        // SAFETY: the sizes belong to the tensor, which our handle keeps alive.
+        unsafe { &*self.shape }
     }
 
     /// The shape, which must have `RANK` dimensions.
@@ -125,7 +110,7 @@ impl Tensor {
 
     /// The number of elements.
     pub fn numel(&self) -> usize {
-        self.shape.iter().fold(1, |count, &size| count.saturating_mul(size))
+        self.shape().iter().fold(1, |count, &size| count.saturating_mul(size))
     }
 
     /// The error "`name` has shape `[..]`, but must `requirement`".
@@ -143,7 +128,7 @@ impl Tensor {
     /// The step between neighbours in each dimension, in elements.
     pub fn strides(&self) -> Result<&[usize]> {
         // SAFETY: the tensor is live, and has a stride for each dimension; none is negative.
-        unsafe { Ok(dims(fetch(|out| (shim().strides)(self.handle(), out))?, self.shape.len())) }
+        unsafe { Ok(dims(fetch(|out| (shim().strides)(self.handle(), out))?, self.shape().len())) }
     }
 
     /// Makes kernels see the elements in `layout`, whatever the tensor's own strides.
@@ -154,11 +139,9 @@ impl Tensor {
 
     /// Another reference to the same tensor.
     pub(super) fn share(&self) -> Result<Self> {
-        // SAFETY: the new handle is ours, and refers to a tensor with our properties.
+        // SAFETY: the tensor is live, and the new handle is ours.
         unsafe {
-            let handle = fetch(|out| (shim().share_tensor)(self.handle(), out))?;
-            let shape = self.shape.clone();
-            Ok(Self::from_parts(handle, self.name, self.scalar_type, self.place, shape))
+            Self::take(fetch(|out| (shim().share_tensor)(self.handle(), out))? as Slot, self.name)
         }
     }
 
@@ -178,7 +161,8 @@ impl Tensor {
 
     /// A dense copy at `place`.
     pub fn copy_to(&self, place: Place) -> Result<Self> {
-        let copy = self.new_empty(self.scalar_type, place, self.shape.clone(), self.layout)?;
+        self.if_dense()?;
+        let copy = self.new_empty(self.scalar_type, place, self.shape(), self.layout)?;
         // SAFETY: both tensors are live.
         let status = unsafe { (shim().copy)(copy.handle(), self.handle(), 0) };
         shim().ok(status, || format!("copy {}", self.name))?;
@@ -187,55 +171,61 @@ impl Tensor {
 
     /// The address and size in bytes of the elements, dense and aligned, which stay there while
     /// `self` lives. They must be at `place`, except that the host can have a copy of any tensor.
+    #[inline]
     pub fn dense(&self, place: Place) -> Result<(*const u8, usize)> {
-        if place != self.place && place != Place::Host {
-            let (name, found) = (self.name, self.place);
+        if place == self.place
+            && let Some(dense) = self.if_dense()?
+        {
+            return Ok(dense);
+        }
+        self.dense_copy(place)
+    }
+
+    #[cold]
+    fn dense_copy(&self, place: Place) -> Result<(*const u8, usize)> {
+        let (name, found) = (self.name, self.place);
+        if place != found && place != Place::Host {
             return Err(Error::new(format!("{name} is on {found}, but must be on {place}")));
-        }
-        let bytes = check::size(self.name, &[self.numel(), self.dtype.size()])?;
-        if bytes == 0 {
-            return Ok((std::ptr::null(), 0));
-        }
-        let is_dense = self.check_strides()?;
-        // SAFETY: the tensor is live.
-        let start = fetch(|out| unsafe { (shim().const_data)(self.handle(), out) })?;
-        if start.is_null() {
-            return Err(Error::new(format!("{} has no storage", self.name)));
-        }
-        if place == self.place && is_dense && start.addr().is_multiple_of(self.dtype.align()) {
-            return Ok((start.cast(), bytes));
         }
         if self.copy.get().is_none() {
             _ = self.copy.set(Box::new(self.copy_to(place)?));
         }
-        match self.copy.get() {
-            Some(copy) if copy.place == place => copy.dense(place),
-            _ => Err(Error::new(format!("{} is read on two devices", self.name))),
-        }
+        let copy = self.copy.get().filter(|copy| copy.place == place);
+        let dense = copy.map(|copy| copy.if_dense()).transpose()?.flatten();
+        dense.ok_or_else(|| Error::new(format!("{name} is read on two devices")))
     }
 
-    /// Checks that the elements, of which there are some, lie within the storage: it can be resized
-    /// under a tensor. Returns whether they are dense in our layout.
-    fn check_strides(&self) -> Result<bool> {
-        let (strides, mut expected, mut is_dense) = (self.strides()?, 1_usize, true);
+    /// The address and size of the elements, if they are aligned and dense in our layout. It is an
+    /// error if they are not within the storage, which can be resized under a tensor.
+    fn if_dense(&self) -> Result<Option<(*const u8, usize)>> {
+        let (shape, strides, dtype) = (self.shape(), self.strides()?, self.dtype());
+        if shape.contains(&0) {
+            return Ok(Some((std::ptr::null(), 0)));
+        }
+        let (shim, handle) = (shim(), self.handle());
         // SAFETY: the tensor is live.
-        let (offset, size) = unsafe {
-            let offset = fetch(|out| (shim().storage_offset)(self.handle(), out))?;
-            (offset, fetch(|out| (shim().storage_size)(self.handle(), out))?)
+        let (start, offset, size) = unsafe {
+            let start = fetch(|out| (shim.const_data)(handle, out))?;
+            let offset = fetch(|out| (shim.storage_offset)(handle, out))?;
+            (start, offset as usize, fetch(|out| (shim.storage_size)(handle, out))? as usize)
         };
-        let mut end = offset as u128 + 1;
-        for axis in self.layout.axes(self.shape.len()).rev() {
-            let (len, stride) = (self.shape[axis], strides[axis]);
-            is_dense &= len == 1 || stride == expected;
-            expected = expected.saturating_mul(len);
-            end = end.saturating_add((len as u128 - 1) * stride as u128);
+        let (mut end, mut count, mut is_dense) = (offset + 1, 1_usize, true);
+        for axis in self.layout.axes(shape.len()).rev() {
+            is_dense &= shape[axis] == 1 || strides[axis] == count;
+            count = count.saturating_mul(shape[axis]);
+            end = end.saturating_add((shape[axis] - 1).saturating_mul(strides[axis]));
         }
-        let needed = end.saturating_mul(self.dtype.size() as u128);
-        if needed > size as u128 {
-            let name = self.name;
-            return Err(Error::new(format!("{name} spans {needed} bytes of a storage of {size}")));
+        let needed = end.saturating_mul(dtype.size());
+        if needed > size || start.is_null() {
+            return Err(self.outside_storage(needed, if start.is_null() { 0 } else { size }));
         }
-        Ok(is_dense)
+        let is_aligned = start.addr() & (dtype.align() - 1) == 0;
+        Ok((is_dense && is_aligned).then(|| (start.cast(), count * dtype.size())))
+    }
+
+    #[cold]
+    fn outside_storage(&self, needed: usize, size: usize) -> Error {
+        Error::new(format!("{} spans {needed} bytes, but its storage has {size}", self.name))
     }
 }
 
@@ -253,6 +243,7 @@ impl Value for Tensor {
         "Tensor".to_owned()
     }
 
+    #[inline(always)]
     unsafe fn take(slot: Slot, name: &'static str) -> Result<Self> {
         // SAFETY: the contracts are the same.
         let tensor = unsafe { Self::take_optional(slot, name) }?;
@@ -260,6 +251,7 @@ impl Value for Tensor {
     }
 
     /// C++ callers pass an undefined tensor for `None`.
+    #[inline(always)]
     unsafe fn take_optional(slot: Slot, name: &'static str) -> Result<Option<Self>> {
         let (owned, shim) = (Owned(slot as Handle), shim());
         let handle = owned.0;
@@ -269,14 +261,14 @@ impl Value for Tensor {
                 return Ok(None);
             }
             let rank = fetch(|out| (shim.dim)(handle, out))? as usize;
-            let shape = Dims::from_slice(dims(fetch(|out| (shim.sizes)(handle, out))?, rank));
+            let shape = dims(fetch(|out| (shim.sizes)(handle, out))?, rank);
             let scalar_type = ScalarType(fetch(|out| (shim.dtype)(handle, out))?);
             let place = match fetch(|out| (shim.device_type)(handle, out))? {
                 kind if kind == (shim.cpu)() => Place::Host,
                 kind => Place::Accelerator(kind, fetch(|out| (shim.device_index)(handle, out))?),
             };
-            std::mem::forget(owned);
-            Ok(Some(Self::from_parts(handle, name, scalar_type, place, shape)))
+            let (layout, copy) = (Layout::RowMajor, OnceCell::new());
+            Ok(Some(Self { handle: owned, name, scalar_type, place, shape, layout, copy }))
         }
     }
 

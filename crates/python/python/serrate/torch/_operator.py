@@ -1,8 +1,9 @@
 """Declares the operators of `torch.ops.serrate`."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import wraps
+from functools import partial, wraps
 from typing import Any, ParamSpec, TypeVar
 
 import torch
@@ -112,18 +113,24 @@ def unknown_size(hint: int | None) -> int:
 def register_all() -> None:
     """Puts the Rust kernels behind every declared operator."""
     for declared in OPERATORS.values():
-        overload, rule = declared.overload, declared.gradient
+        overload = declared.overload
+        rule = declared.gradient or Gradient(overload, (), partial(_no_gradient, declared.name))
         for kernel in declared.kernels:
-            kernel.register(overload, quantized=False, guards_autograd=rule is not None)
+            kernel.register(overload, quantized=False, guards_autograd=True)
             if declared.quantized and has_quantized_tensors():
                 kernel.register(overload, quantized=True, guards_autograd=False)
-        if rule is not None:
-            signature = declared.kernels[0].schema.partition(" -> ")[0]
-            _recorders.define(f"{signature} -> Tensor[][]")
-            _recorders.impl(declared.name, rule.record_for_rust, "CompositeImplicitAutograd")
-            devices = [kernel.dispatch_key for kernel in declared.kernels]
-            intercept(_public, overload, devices, rule.record, needs_recording)
-            _public.impl(overload, _on_meta(rule), "AutogradMeta")
+        signature = declared.kernels[0].schema.partition(" -> ")[0]
+        _recorders.define(f"{signature} -> Tensor[][]")
+        _recorders.impl(declared.name, rule.record_for_rust, "CompositeImplicitAutograd")
+        devices = [kernel.dispatch_key for kernel in declared.kernels]
+        intercept(_public, overload, devices, rule.record, needs_recording)
+        _public.impl(overload, _on_meta(rule), "AutogradMeta")
+
+
+def _no_gradient(name: str, *_: Any) -> tuple[()]:
+    """What torch does for upstream's operators that have no gradient."""
+    warnings.warn(f"serrate::{name} has no gradient, so none passes through it", stacklevel=1)
+    return ()
 
 
 def _on_meta(rule: Gradient) -> Callable[..., Any]:
