@@ -52,6 +52,8 @@ fn an_empty_sample_splits_the_rows_evenly() {
 fn one_popular_id_leaves_the_rest_even() {
     let sample: Vec<i64> = (1..=30).chain([0; 100]).collect();
     assert_eq!(Balance::new(4, 31).boundaries(&sample).unwrap(), [0, 1, 11, 21, 31]);
+    let mirrored: Vec<_> = sample.iter().map(|id| 30 - id).collect();
+    assert_eq!(Balance::new(4, 31).boundaries(&mirrored).unwrap(), [0, 10, 20, 30, 31]);
 }
 
 #[test]

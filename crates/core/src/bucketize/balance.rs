@@ -82,7 +82,7 @@ impl Table {
         cuts
     }
 
-    /// The smallest load that no bucket need exceed, by bisection.
+    /// The smallest load that no bucket need exceed, unless one row does by itself.
     fn least_peak_load(&self, buckets: usize) -> usize {
         let (mut low, mut high) = (0, self.ids.len());
         while low < high {
@@ -106,15 +106,19 @@ impl Table {
         (first, self.ids.get(count).copied().unwrap_or(self.rows))
     }
 
-    /// How far a bucket from `start` can reach with at most `load` ids.
+    /// How far a bucket from `start` can reach with at most `load` ids, or one busy row.
     fn last_end(&self, start: u64, load: usize) -> u64 {
-        let count = (self.ids_below(start) + load).min(self.ids.len());
+        let before = self.ids_below(start);
+        let one_row = self.ids.get(before).map_or(before, |&id| self.ids_below(id + 1));
+        let count = (before + load).clamp(one_row, self.ids.len());
         self.ends_after(count).1.min(start + self.max_rows)
     }
 
-    /// How far back a bucket up to `end` can reach with at most `load` ids.
+    /// How far back a bucket up to `end` can reach with at most `load` ids, or one busy row.
     fn first_start(&self, end: u64, load: usize) -> u64 {
-        let count = self.ids_below(end).saturating_sub(load);
+        let up_to = self.ids_below(end);
+        let one_row = self.ids[..up_to].last().map_or(0, |&id| self.ids_below(id));
+        let count = up_to.saturating_sub(load).min(one_row);
         self.ends_after(count).0.max(end.saturating_sub(self.max_rows))
     }
 

@@ -87,8 +87,8 @@ fn each_step<S: Simd, I: Word>(
         let at = at.min(steps.len() - STEP);
         let ids = &steps[at..at + STEP];
         let [low, high] = buckets([range.narrow(&ids[..16]), range.narrow(&ids[16..])]);
-        let (low, high) = low.relaxed_narrow(high).cast_unsigned().split();
-        let bytes: u8x32<S> = low.relaxed_narrow(high);
+        let (low, high) = low.saturating_narrow(high).cast_unsigned().split();
+        let bytes: u8x32<S> = low.narrow(high);
         write_slice(&mut space[at..at + STEP], bytes.as_slice());
     }
     if ids.len() < STEP {
