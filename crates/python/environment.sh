@@ -18,7 +18,8 @@ fi
 
 library=$(cargo build --release --manifest-path "$crate/Cargo.toml" \
     --message-format json-render-diagnostics | grep -oE '[^"]*libserrate_python\.(so|dylib)' | tail -n 1)
-mkdir -p "$crate/python/serrate/_native"
-ln -sf "$library" "$crate/python/serrate/_native/"
+# Beside the package and not in it, where it would end up in a wheel.
+rm -f "$crate/python/${library##*/}"
+cp "$library" "$crate/python/"
 
 PATH="$venv/bin:$PATH" PYTHONPATH="$crate/python${PYTHONPATH:+:$PYTHONPATH}" exec "$@"

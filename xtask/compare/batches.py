@@ -106,10 +106,9 @@ def sweep() -> Iterator[Recipe]:
     yield Recipe("single-id bags", lambda _: np.ones((40, 5000)))
     yield Recipe("one giant bag", lambda _: np.pad([[1_000_000]], ((1, 2), (7, 24))))
     yield Recipe("skewed features", lambda rng: rng.poisson([[400], *[[0.5]] * 39], (40, 2000)))
-    for name, features, samples in [
-        ("100", 2, 5), ("10k", 10, 100), ("1M", 20, 5000), ("10M", 20, 50_000), ("100M", 20, 500_000)
-    ]:  # fmt: skip
-        yield Recipe(f"{name} ids", partial(_poisson, 10, features, samples))
+    yield Recipe("100 ids", partial(_poisson, 10, 2, 5))
+    for name, samples in [("10k", 50), ("1M", 5000), ("10M", 50_000), ("100M", 500_000)]:
+        yield Recipe(f"{name} ids", partial(_poisson, 10, 20, samples))
     for lengths in (32, 64):
         for ids in (32, 64):
             yield Recipe(

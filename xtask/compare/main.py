@@ -8,9 +8,10 @@ from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
+import torch
+
 import batches
 import report
-import torch
 from timing import Row, Timing, measure
 
 # Each is a module of `rows`, with a function `rows(batches, sweep)` that yields `Row`s.

@@ -10,6 +10,7 @@ from pathlib import Path
 from statistics import geometric_mean
 
 import torch
+
 from timing import Timing
 
 

@@ -2,9 +2,10 @@
 
 import pytest
 import torch
-from support import i32, i64, ops
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.checkpoint import checkpoint
+
+from support import i32, i64, ops
 
 EXPECTED = [1, 2, 2]
 

@@ -4,6 +4,7 @@ import random
 
 import pytest
 import torch
+
 from support import assert_same, check_operator, i32, i64, lists, ops, random_lengths
 
 

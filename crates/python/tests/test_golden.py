@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 import torch
-from support import assert_same
 from torch.utils._pytree import tree_leaves
 
 from serrate.torch._operator import OPERATORS
+from support import assert_same
 
 tomllib = pytest.importorskip("tomllib", reason="needs Python 3.11")
 

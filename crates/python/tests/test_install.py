@@ -4,10 +4,10 @@ import warnings
 
 import pytest
 import torch
-from support import assert_same, i32, i64, run_python
 
 import serrate.torch
 from serrate.torch._operator import OPERATORS
+from support import assert_same, i32, i64, run_python
 
 
 def calls_served(name, run):

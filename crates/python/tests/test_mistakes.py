@@ -1,7 +1,11 @@
 """Each ordinary mistake raises a `RuntimeError` that names the argument, by either route."""
 
+# The table of mistakes has a line for each.
+# ruff: noqa: E501
+
 import pytest
 import torch
+
 from support import i32, i64, ops
 
 BIG = 2**31 - 1
@@ -173,7 +177,7 @@ def test_mixed_devices():
 def test_a_tensor_whose_storage_was_released():
     values = i64(5, 6, 7, 8)
     values.untyped_storage().resize_(8)
-    with pytest.raises(RuntimeError, match="values.*storage"):
+    with pytest.raises(RuntimeError, match=r"values.*storage"):
         ops.permute_2D_sparse_data(**PERMUTE | {"values": values})
 
 

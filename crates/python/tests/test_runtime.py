@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 import torch
-from support import assert_same, i32, i64, ops, run_python
 
 import serrate.torch
+from support import assert_same, i32, i64, ops, run_python
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 

@@ -4,6 +4,7 @@ import random
 
 import pytest
 import torch
+
 from support import assert_same, check_operator, i32, i64, offsets_of, ops, random_lengths
 
 CUMSUMS = [f"asynchronous_{kind}_cumsum" for kind in ("complete", "inclusive", "exclusive")]

@@ -3,6 +3,7 @@
 import random
 
 import torch
+
 from support import assert_same, check_operator, i32, i64, lists, offsets_of, ops, random_lengths
 
 LENGTHS = i32(2, 0, 1, 3, 0, 1)

@@ -4,9 +4,10 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import torch
+from torch import Tensor
+
 from batches import Batch
 from timing import Row, call
-from torch import Tensor
 
 
 def block_sizes(batch: Batch) -> Tensor:

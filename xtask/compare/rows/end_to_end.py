@@ -5,15 +5,15 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-import serrate.torch
 import torch
-from batches import Batch
-from timing import Row
 from torch import Tensor
 from torchrec import KeyedJaggedTensor
 from torchrec.distributed.embedding_sharding import bucketize_kjt_before_all2all
 
+import serrate.torch
+from batches import Batch
 from rows.bucketize import block_sizes
+from timing import Row
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 import torch
+
 from batches import Batch
 from timing import Row, call
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 import torch
+
 from batches import Batch
 from timing import Row, call
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 
 import torch
+
 from batches import Batch
 from timing import Row, call, identical
 

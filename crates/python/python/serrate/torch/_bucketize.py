@@ -146,7 +146,8 @@ def populate_bucketized_permute(
 ) -> Tensor:
     """Where bucketize put each id, worked out from the bucket of each.
 
-    >>> populate_bucketized_permute(torch.tensor([3]), torch.tensor([1, 2]), torch.tensor([1, 0, 1]))
+    >>> before, after = torch.tensor([3]), torch.tensor([1, 2])
+    >>> populate_bucketized_permute(before, after, torch.tensor([1, 0, 1]))
     tensor([1, 0, 2])
     """
     return bucket_mapping.new_empty(bucket_mapping.shape)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from ctypes import POINTER, c_bool, c_char_p, c_size_t, c_uint64, c_void_p
 from dataclasses import dataclass
 from functools import partial
-from itertools import count, takewhile
+from itertools import chain, count, takewhile
 from pathlib import Path
 
 import torch
@@ -24,10 +24,12 @@ def _require_stable_abi(version: str) -> None:
 
 def _load() -> ctypes.CDLL:
     _require_stable_abi(torch.__version__)
-    folder = Path(__file__).parent.parent / "_native"
-    path = next((p for p in folder.glob("*") if p.suffix in (".so", ".dylib", ".dll")), None)
+    package = Path(__file__).parent.parent
+    # In a wheel, or where `environment.sh` leaves it in a checkout.
+    found = chain(package.glob("_native/*"), package.parent.glob("libserrate_python.*"))
+    path = next((p for p in found if p.suffix in (".so", ".dylib", ".dll")), None)
     if path is None:
-        raise ImportError(f"serrate's compiled library is not in {folder}; install it with pip")
+        raise ImportError(f"{package} lacks its compiled library; install serrate with pip")
     library = ctypes.CDLL(str(path))
     for name, result, arguments in [
         ("load", c_char_p, []),

@@ -16,13 +16,18 @@ def gathered(source: Tensor, rows: int) -> Tensor:
 
 
 def ungathered(
-    grad: Tensor | None, lengths: Tensor, picks: Tensor, source: torch.Size | None
+    grad: Tensor | None,
+    lengths: Tensor,
+    picks: Tensor,
+    source: torch.Size | None,
+    batch_size: int | None = None,
 ) -> Tensor | None:
-    """The gradient of a tensor of shape `source` from which the bags `picks` were gathered."""
+    """The gradient of a tensor of shape `source` from which the bags `picks` were gathered; with
+    `batch_size`, from each feature."""
     if grad is None or source is None:
         return None
     result: Tensor = torch.ops.serrate.jagged_index_select_backward(
-        grad, lengths, picks.flatten(), source[0]
+        grad, lengths, picks, source[0], batch_size
     )
     return result
 
@@ -72,9 +77,7 @@ def keyed_jagged_index_select_dim1(
 def _keyed_gradient(
     call: SimpleNamespace, values: Tensor | None, _: None, weights: Tensor | None = None
 ) -> tuple[Tensor | None, Tensor | None]:
-    starts = torch.arange(0, call.lengths.numel(), call.batch_size, device=call.lengths.device)
-    bags = starts[:, None] + call.indices
     return (
-        ungathered(values, call.lengths, bags, call.values),
-        ungathered(weights, call.lengths, bags, call.weights),
+        ungathered(values, call.lengths, call.indices, call.values, call.batch_size),
+        ungathered(weights, call.lengths, call.indices, call.weights, call.batch_size),
     )
