@@ -70,7 +70,7 @@ def shard(unsharded: Any, shardings: dict[str, Any]) -> Any:
 
 
 def train(shardings: dict[str, Any]) -> None:
-    """Every rank draws the batches of all ranks, so that its unsharded copy learns from them all."""
+    """Every rank draws the batches of all ranks, for its unsharded copy to learn from."""
     torch.manual_seed(0)
     unsharded = collection("cpu")
     sharded = shard(unsharded, shardings)

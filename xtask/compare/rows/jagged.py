@@ -94,7 +94,7 @@ def _regrouping(batch: Batch) -> Iterator[Row]:
 
 
 def _deduplication(batch: Batch) -> Row:
-    """FBGEMM has no CPU kernel. The peer gets ids that are already offset by their table's start."""
+    """FBGEMM has no CPU kernel. The peer gets ids already offset by their table's start."""
     first_rows, tables = _offsets(batch.rows), torch.arange(len(batch.rows) + 1)
     ids, offsets = batch.ids.long(), batch.offsets.long()
     keys = ids + first_rows[:-1].repeat_interleave(batch.lengths.sum(dim=1))

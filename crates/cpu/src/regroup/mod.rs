@@ -73,7 +73,8 @@ impl RegroupOps for Cpu {
             self.for_each(tasks, |(rows, mut parts)| {
                 dispatch!(self.level, _ => match typical {
                     0..=48 => write_rows::<32>(call.dtype(), rows, &mut parts),
-                    _ => write_rows::<64>(call.dtype(), rows, &mut parts),
+                    49..=128 => write_rows::<64>(call.dtype(), rows, &mut parts),
+                    _ => write_rows::<128>(call.dtype(), rows, &mut parts),
                 });
             });
         }

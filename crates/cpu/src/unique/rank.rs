@@ -1,10 +1,9 @@
-//! Ranking one table's ids: by a bitmap if they are dense enough, and else by a radix sort.
+//! Ranking ids that fit the cache: by a bitmap if they are dense enough, else by a radix sort.
 
 use std::mem::MaybeUninit;
 
-use serrate_core::Result;
+use serrate_core::{Error, Result};
 
-use crate::output::{fill, scratch, write_each};
 use crate::word::Word;
 
 /// A bitmap is used while it has at most this many bits per id.
@@ -14,134 +13,167 @@ const BITS_PER_ID: u64 = 128;
 const DIGIT: u32 = 11;
 
 /// Below this many ids, a comparison sort wins.
-const FEW: usize = 96;
+const FEW: usize = 40;
 
-/// The least and the greatest of `ids`, which are not empty.
-#[inline(always)]
-pub(super) fn extremes<I: Word>(ids: &[I]) -> (I, I) {
-    ids.iter().fold((ids[0], ids[0]), |(low, high), &id| (Ord::min(low, id), Ord::max(high, id)))
-}
-
-/// Writes the distinct `ids` to the start of `distinct` in order, and returns how many there are.
-/// Fills `ranks` with the place of each id among them. All ids are in `low..=high`.
-#[inline(always)]
-pub(super) fn rank<I: Word>(
-    ids: &[I],
-    (low, high): (I, I),
-    distinct: &mut [MaybeUninit<I>],
-    ranks: &mut [MaybeUninit<i64>],
-) -> Result<usize> {
-    let spread = high.wrapping_sub(low).bits();
-    if spread / BITS_PER_ID < ids.len() as u64 {
-        return by_bitmap(ids, low, spread, distinct, ranks);
-    }
-    by_sorting(ids, low, spread, distinct, ranks)
-}
-
-/// Which of 32 neighbouring ids occur, and how many smaller ones do.
+/// Ids, and bounds on their values.
 #[derive(Clone, Copy)]
-struct Cell {
-    bits: u32,
-    before: u32,
+pub(super) struct Bounded<'a, I> {
+    pub ids: &'a [I],
+    pub low: I,
+    /// No id is further above `low`.
+    pub spread: u64,
 }
 
+/// Scratch space that one task reuses.
+#[derive(Default)]
+pub(super) struct Ranker {
+    words: Vec<u64>,
+    places: Vec<u32>,
+}
+
+/// The first `len` elements of `space`, which grows if need be. Their values are arbitrary.
+pub(super) fn room<T: Copy + Default>(space: &mut Vec<T>, len: usize) -> Result<&mut [T]> {
+    if let Some(more) = len.checked_sub(space.len()) {
+        (space.try_reserve(more))
+            .map_err(|_| Error::allocation("scratch space", len.saturating_mul(size_of::<T>())))?;
+        space.resize(len, T::default());
+    }
+    Ok(&mut space[..len])
+}
+
+impl Ranker {
+    /// Writes the distinct ids to the start of `distinct` in order, and returns how many there are.
+    /// Fills `ranks` with the place of each id among them.
+    #[inline(always)]
+    pub fn rank<I: Word>(
+        &mut self,
+        input: Bounded<'_, I>,
+        distinct: &mut [MaybeUninit<I>],
+        ranks: &mut [MaybeUninit<u32>],
+    ) -> Result<usize> {
+        if input.spread / BITS_PER_ID < input.ids.len() as u64 {
+            let cells = room(&mut self.words, (input.spread / 32 + 1) as usize)?;
+            return Ok(by_bitmap(input, cells, distinct, ranks));
+        }
+        // An item holds up to 32 leading bits of an id, above its position.
+        let id_bits = input.spread.max(1).ilog2() + 1;
+        let dropped = id_bits.saturating_sub(32);
+        let (items, spare) =
+            room(&mut self.words, 2 * input.ids.len())?.split_at_mut(input.ids.len());
+        for ((item, id), position) in items.iter_mut().zip(input.ids).zip(0..) {
+            *item = (id.wrapping_sub(input.low).bits() >> dropped) << 32 | position;
+        }
+        let top = 32 + id_bits - dropped;
+        let (items, sorted_from) = sort_roughly(items, spare, &mut self.places, top)?;
+        Ok(if dropped == 0 {
+            let id = |item: u64| input.low.wrapping_add(I::of((item >> 32) as usize));
+            number(items, sorted_from, id, distinct, ranks)
+        } else {
+            number(items, sorted_from, |item| input.ids[item as u32 as usize], distinct, ranks)
+        })
+    }
+}
+
+/// A cell's low half says which of 32 neighbouring ids occur, its high half how many smaller do.
 #[inline(always)]
 fn by_bitmap<I: Word>(
-    ids: &[I],
-    low: I,
-    spread: u64,
+    Bounded { ids, low, .. }: Bounded<'_, I>,
+    cells: &mut [u64],
     distinct: &mut [MaybeUninit<I>],
-    ranks: &mut [MaybeUninit<i64>],
-) -> Result<usize> {
-    let mut cells = scratch((spread / 32 + 1) as usize)?;
-    let cells = fill(&mut cells, Cell { bits: 0, before: 0 });
+    ranks: &mut [MaybeUninit<u32>],
+) -> usize {
+    cells.fill(0);
     for id in ids {
         let bit = id.wrapping_sub(low).size();
-        cells[bit / 32].bits |= 1 << (bit % 32);
+        cells[bit / 32] |= 1 << (bit % 32);
     }
     let mut count = 0;
     for cell in cells.iter_mut() {
-        cell.before = count;
-        count += cell.bits.count_ones();
+        let bits = *cell;
+        *cell = count << 32 | bits;
+        count += u64::from(bits.count_ones());
     }
     for (&id, out) in ids.iter().zip(ranks) {
         let bit = id.wrapping_sub(low).size();
-        let Cell { bits, before } = cells[bit / 32];
-        let rank = before + (bits & ((1 << (bit % 32)) - 1)).count_ones();
+        let cell = cells[bit / 32];
+        let rank = (cell >> 32) as u32 + (cell as u32 & ((1 << (bit % 32)) - 1)).count_ones();
         distinct[rank as usize].write(id);
-        out.write(rank.into());
+        out.write(rank);
     }
-    Ok(count as usize)
+    count as usize
 }
 
-/// Sorts items that hold an id's leading bits above its position. Those bits are enough to part
-/// most ids; the few that they leave tied are then compared in full.
-#[inline(always)]
-fn by_sorting<I: Word>(
-    ids: &[I],
-    low: I,
-    spread: u64,
-    distinct: &mut [MaybeUninit<I>],
-    ranks: &mut [MaybeUninit<i64>],
-) -> Result<usize> {
-    let (id_bits, count_bits) = (spread.ilog2() + 1, ids.len().ilog2() + 1);
-    let digit = DIGIT.min(count_bits);
-    let passes = (count_bits + 4).div_ceil(digit);
-    let key_bits = if ids.len() < FEW { 32 } else { passes * digit }.min(id_bits).min(32);
-    let dropped = id_bits - key_bits;
-
-    let mut space = scratch::<u64>(2 * ids.len())?;
-    let (items, spare) = space.split_at_mut(ids.len());
-    let item = |(i, id): (usize, &I)| (id.wrapping_sub(low).bits() >> dropped) << 32 | i as u64;
-    let mut items = write_each(items, ids.iter().enumerate(), item);
-    if ids.len() < FEW {
+/// Sorts `items`, which are below bit `top`, by enough of their leading bits to part most of them.
+///
+/// Returns whichever slice has the result, and the lowest bit that was sorted by.
+fn sort_roughly<'a>(
+    mut items: &'a mut [u64],
+    mut spare: &'a mut [u64],
+    places: &mut Vec<u32>,
+    top: u32,
+) -> Result<(&'a mut [u64], u32)> {
+    if items.len() < FEW {
         items.sort_unstable();
-    } else {
-        items = radix_sort(items, fill(spare, 0), key_bits, passes);
+        return Ok((items, 32));
     }
+    // Passes come in pairs, whose digits are counted in one reading.
+    let bits = (items.len().ilog2() + 6).min(top - 32);
+    let passes = 2 * bits.div_ceil(2 * DIGIT);
+    let digit = (bits / passes).max(1);
+    let (lowest, mask) = (top - passes * digit, (1 << digit) - 1);
+    for shift in (lowest..top).step_by(2 * digit as usize) {
+        let places = room(places, 2 << digit)?;
+        places.fill(0);
+        let (first, second) = places.split_at_mut(mask + 1);
+        let (first, second) = (&mut first[..=mask], &mut second[..=mask]);
+        for item in items.iter() {
+            first[(item >> shift) as usize & mask] += 1;
+            second[(item >> (shift + digit)) as usize & mask] += 1;
+        }
+        let mut starts = (0, 0);
+        for (first, second) in first.iter_mut().zip(second.iter_mut()) {
+            let counts = (*first, *second);
+            (*first, *second) = starts;
+            starts = (starts.0 + counts.0, starts.1 + counts.1);
+        }
+        for (places, shift) in [(first, shift), (second, shift + digit)] {
+            for &item in items.iter() {
+                let place = &mut places[(item >> shift) as usize & mask];
+                spare[*place as usize] = item;
+                *place += 1;
+            }
+            std::mem::swap(&mut items, &mut spare);
+        }
+    }
+    Ok((items, lowest))
+}
 
-    let id = |item: u64| ids[item as u32 as usize];
+/// Numbers the ids of `items`, which are in order but for ties in their bits from `sorted_from` on.
+#[inline(always)]
+fn number<I: Word>(
+    items: &mut [u64],
+    sorted_from: u32,
+    id: impl Fn(u64) -> I + Copy,
+    distinct: &mut [MaybeUninit<I>],
+    ranks: &mut [MaybeUninit<u32>],
+) -> usize {
     let (mut count, mut previous, mut i) = (0, !I::ZERO, 0);
-    while i < items.len() {
-        if id(items[i]) < previous {
+    while let Some(&item) = items.get(i) {
+        let current = id(item);
+        if current < previous {
             // A tie is out of order: take back what was written of it, and sort it.
-            let tied = |item: &u64| item >> 32 == items[i] >> 32;
-            let start = i - items[..i].iter().rev().take_while(|item| tied(item)).count();
-            let end = i + items[i..].iter().take_while(|item| tied(item)).count();
+            let tied = |other: &&u64| *other >> sorted_from == item >> sorted_from;
+            let start = i - items[..i].iter().rev().take_while(tied).count();
+            let end = i + items[i..].iter().take_while(tied).count();
             count -= items[start..i].chunk_by(|&a, &b| id(a) == id(b)).count();
             items[start..end].sort_unstable_by_key(|&item| id(item));
             (previous, i) = (!I::ZERO, start);
+            continue;
         }
-        count += usize::from(id(items[i]) != previous);
-        previous = id(items[i]);
-        distinct[count - 1].write(previous);
-        ranks[items[i] as u32 as usize].write(count as i64 - 1);
-        i += 1;
+        count += usize::from(current != previous);
+        distinct[count - 1].write(current);
+        ranks[item as u32 as usize].write(count as u32 - 1);
+        (previous, i) = (current, i + 1);
     }
-    Ok(count)
-}
-
-/// Sorts `items` by the `key_bits` above their low 32, and returns whichever slice has the result.
-fn radix_sort<'a>(
-    mut items: &'a mut [u64],
-    mut spare: &'a mut [u64],
-    key_bits: u32,
-    passes: u32,
-) -> &'a mut [u64] {
-    let digit = key_bits.div_ceil(passes);
-    let (mut places, mask) = ([0u32; 1 << DIGIT], ((1 << digit) - 1) & ((1 << DIGIT) - 1));
-    for shift in (32..32 + key_bits).step_by(digit as usize) {
-        places[..=mask].fill(0);
-        for item in items.iter() {
-            places[(item >> shift) as usize & mask] += 1;
-        }
-        places[..=mask].iter_mut().fold(0, |start, place| start + std::mem::replace(place, start));
-        for &item in items.iter() {
-            let place = &mut places[(item >> shift) as usize & mask];
-            spare[*place as usize] = item;
-            *place += 1;
-        }
-        std::mem::swap(&mut items, &mut spare);
-    }
-    items
+    count
 }
