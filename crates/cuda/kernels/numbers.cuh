@@ -43,6 +43,21 @@ struct Numbers {
     body(static_cast<const u16*>(data), [&](u16 x) { return widen(x); });
   }
 
+  // Sets `out[at]` to the sum of the elements at `term(0..count)`, for floats. No terms give zero
+  // and one a copy; several are added left to right, and rounded once.
+  template <class Term>
+  DEVICE void add_terms(u64 count, Term term, Numbers out, u64 at) const {
+    with_float_type([&](auto zero) {
+      with_words(zero, [&](const auto* words, auto widen) {
+        auto word = count ? words[term(0)] : 0;
+        if (count <= 1) return out.copy_word(at, words, word);
+        auto sum = widen(word);
+        _Pragma("unroll 2") for (u64 k = 1; k < count; k++) sum += widen(words[term(k)]);
+        out.store(at, sum);
+      });
+    });
+  }
+
   // Stores a sum and returns what was stored, or for integers the sum itself.
   DEVICE i128 store(u64 i, i128 sum) const { return ints().set(i, u64(sum)), sum; }
   DEVICE double store(u64 i, double sum) const { return static_cast<double*>(data)[i] = sum; }
@@ -55,6 +70,10 @@ struct Numbers {
   DEVICE Ints ints() const { return {data, type == I32 ? 4ull : 8ull}; }
 
  private:
+  template <class Word, class Value>
+  DEVICE void copy_word(u64 i, const Word*, Value word) const {
+    static_cast<Word*>(data)[i] = word;
+  }
   DEVICE float widen(u16 bits) const {
     return type == F16 ? half_to_float(bits) : __uint_as_float(u32(bits) << 16);
   }

@@ -14,17 +14,20 @@ struct Move {
   u64 size;       // Units in the output.
   u64 blocks;     // Tiles of units in the output.
 
-  // Copies unit `sources[i]` to unit `target(i)`, with all the loads before the first store.
+  // Copies unit `sources[i]` to unit `target(i)`, with up to 64 bytes of loads in flight.
   template <class Target>
   DEVICE void copy(const u64 (&sources)[ITEMS], Target target, uint4 padding = {}) const {
     auto copy_as = [&](auto blank) {
       using Unit = decltype(blank);
+      constexpr u32 BATCH = sizeof(Unit) == 16 ? ITEMS / 2 : ITEMS;
       Unit units[ITEMS];
-      FOR_ITEMS(i) {
-        units[i] = sources[i] < PADDING ? reinterpret_cast<const Unit*>(from)[sources[i]] : blank;
-      }
-      FOR_ITEMS(i) {
-        if (sources[i] != SKIP) reinterpret_cast<Unit*>(to)[target(i)] = units[i];
+      UNROLL for (u32 first = 0; first < ITEMS; first += BATCH) {
+        UNROLL for (u32 i = first; i < first + BATCH; i++) {
+          units[i] = sources[i] < PADDING ? reinterpret_cast<const Unit*>(from)[sources[i]] : blank;
+        }
+        UNROLL for (u32 i = first; i < first + BATCH; i++) {
+          if (sources[i] != SKIP) reinterpret_cast<Unit*>(to)[target(i)] = units[i];
+        }
       }
     };
     switch (unit) {
@@ -36,16 +39,26 @@ struct Move {
     }
   }
 
-  // Writes a tile of the output. `source(row)` is the row to copy there, PADDING or SKIP.
-  template <class Source>
-  DEVICE void gather(Tile tile, Source source, uint4 padding = {}) const {
+  // Writes a tile of the output. `pick(rows)` replaces each of a thread's output rows by the row
+  // to copy there, PADDING or SKIP. Items past the end of the tile repeat its last row.
+  template <class Pick>
+  DEVICE void gather_items(Tile tile, Pick pick, uint4 padding = {}) const {
+    if (!tile.size) return;
+    auto split = [&](u32 i) { return width.divide(tile.first + least(striped(i), tile.size - 1)); };
     u64 sources[ITEMS];
+    FOR_ITEMS(i) sources[i] = split(i).quotient;
+    pick(sources);
     FOR_ITEMS(i) {
-      const auto [row, column] = width.divide(tile.first + striped(i));
-      const u64 picked = striped(i) < tile.size ? source(row) : SKIP;
-      sources[i] = picked < PADDING ? picked * width.value + column : picked;
+      if (sources[i] < PADDING) sources[i] = sources[i] * width.value + split(i).remainder;
+      if (striped(i) >= tile.size) sources[i] = SKIP;
     }
     copy(sources, [&](u32 i) { return tile.first + striped(i); }, padding);
+  }
+
+  // The same, where `source(row)` picks for one row.
+  template <class Source>
+  DEVICE void gather(Tile tile, Source source) const {
+    gather_items(tile, [&](u64(&rows)[ITEMS]) { FOR_ITEMS(i) rows[i] = source(rows[i]); });
   }
 
   // The rows that a non-empty tile of units touches.

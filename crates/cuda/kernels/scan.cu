@@ -40,10 +40,14 @@ KERNEL(cumsum_tiles, Cumsum) {
   values.load(tile, [](u32 i) { return striped(i); }, bits);
   FOR_ITEMS(i) items[i] = values.sign_extend(bits[i]);
 
+  scan_tile(args.chain, ticket, split.remainder, items);
+
+  // Up to the first overflow, the sums before each value are exact.
   u32 overflow = TILE;
-  scan_tile(args.chain, ticket, split.remainder, items, [&](u32 place, i64, i128 sum) {
-    if (!values.holds(sum)) overflow = least(overflow, place);
-  });
+  UNROLL for (u32 i = ITEMS; i-- > 0;) {
+    const i64 value = striped(i) < tile.size ? values[tile.first + striped(i)] : 0;
+    if (!values.holds(i128(items[i]) + value)) overflow = striped(i);
+  }
   if (overflow < TILE && first + overflow + 1 < args.end_sum) {
     raise(args.call, 0, tile.first + overflow, values[tile.first + overflow]);
   }

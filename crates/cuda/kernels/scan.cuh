@@ -59,9 +59,8 @@ struct Chain {
 };
 
 // Replaces the striped `items` by the sums of everything before them, cut to 64 bits, and returns
-// the exact sum up to the end of the tile. `inspect(place, value, sum after it)` sees exact sums.
-template <class Inspect>
-DEVICE i128 scan_tile(Chain chain, u64 tile, u64 earlier, i64 (&items)[ITEMS], Inspect inspect) {
+// the exact sum up to the end of the tile.
+DEVICE i128 scan_tile(Chain chain, u64 tile, u64 earlier, i64 (&items)[ITEMS]) {
   struct Exchange {
     i128 before;
     i64 items[TILE + TILE / 16];
@@ -82,10 +81,10 @@ DEVICE i128 scan_tile(Chain chain, u64 tile, u64 earlier, i64 (&items)[ITEMS], I
   }
   __syncthreads();
 
-  sum = exchange.before + scanned.before;
+  u64 running = u64(exchange.before) + u64(scanned.before);
   FOR_ITEMS(i) {
-    exchange[first + i] = i64(sum);
-    inspect(first + i, items[i], sum += items[i]);
+    exchange[first + i] = running;
+    running += items[i];
   }
   __syncthreads();
   FOR_ITEMS(i) items[i] = exchange[striped(i)];
@@ -119,7 +118,7 @@ struct LengthScan {
     }
     if (negative < TILE) raise(call, check, tile.first + negative, value);
 
-    const i128 total = scan_tile(chain, index, index, items, [](u32, i64, i128) {});
+    const i128 total = scan_tile(chain, index, index, items);
     if (index == blocks - 1 && threadIdx.x == 0 && (total < min_total || total > max_total)) {
       raise(call, check + 1, 0, total, max_total);
     }

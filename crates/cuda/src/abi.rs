@@ -68,16 +68,20 @@ pub(crate) struct Numbers {
 
 impl Numbers {
     pub fn new(data: u64, dtype: DType) -> Self {
-        let number_type = match dtype {
-            DType::I32 => 0,
-            DType::I64 => 1,
-            DType::F16 => 2,
-            DType::BF16 => 3,
-            DType::F32 => 4,
-            DType::F64 => 5,
-            other => unreachable!("making the call refuses {other}"),
-        };
-        Self { data, number_type }
+        Self { data, number_type: number_type(dtype) }
+    }
+}
+
+/// `NumberType` in `numbers.cuh`.
+pub(crate) fn number_type(dtype: DType) -> u64 {
+    match dtype {
+        DType::I32 => 0,
+        DType::I64 => 1,
+        DType::F16 => 2,
+        DType::BF16 => 3,
+        DType::F32 => 4,
+        DType::F64 => 5,
+        other => unreachable!("making the call refuses {other}"),
     }
 }
 
@@ -108,13 +112,18 @@ impl From<serrate_core::Divisor> for Divisor {
     }
 }
 
+/// The widest access, up to 16 bytes, that divides every number or-ed into `bits`.
+pub(crate) fn widest_unit(bits: u64) -> usize {
+    1 << (bits | 16).trailing_zeros()
+}
+
 /// A copy of rows. The default copies nothing.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub(crate) struct Move {
     from: u64,
-    to: u64,
-    unit: usize,
+    pub to: u64,
+    pub unit: usize,
     width: Divisor,
     size: usize,
     pub blocks: usize,
@@ -123,7 +132,11 @@ pub(crate) struct Move {
 impl Move {
     /// A copy that writes `rows` rows of `row_bytes` each.
     pub fn new(from: u64, to: u64, rows: usize, row_bytes: usize) -> Self {
-        let unit = 1 << (from | to | row_bytes as u64 | 16).trailing_zeros();
+        Self::by_units(widest_unit(from | to | row_bytes as u64), from, to, rows, row_bytes)
+    }
+
+    /// The same in accesses of `unit` bytes, which divides both addresses and the row's size.
+    pub fn by_units(unit: usize, from: u64, to: u64, rows: usize, row_bytes: usize) -> Self {
         let (width, size) = (row_bytes / unit, rows * (row_bytes / unit));
         Self { from, to, unit, width: Divisor::by(width), size, blocks: tiles(size) }
     }

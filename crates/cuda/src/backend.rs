@@ -63,6 +63,11 @@ impl Cuda {
         self
     }
 
+    /// The GPU's number.
+    pub fn device(&self) -> usize {
+        self.stream.gpu.ordinal as usize
+    }
+
     /// The GPU's name, such as `NVIDIA H100 80GB HBM3`.
     pub fn name(&self) -> &str {
         &self.stream.gpu.name
@@ -77,6 +82,12 @@ impl Cuda {
     pub fn synchronize(&self) -> Result<()> {
         // SAFETY: no bytes are read.
         unsafe { self.read(0, &mut []) }
+    }
+
+    /// Returns the first error that the calls which have run so far found. Without one, it does
+    /// not wait. Every operator starts with this.
+    pub fn poll(&self) -> Result<()> {
+        self.stream.faults.take(&self.stream)
     }
 
     pub(crate) fn stream(&self) -> &Arc<Stream> {
@@ -103,7 +114,7 @@ impl Cuda {
     pub(crate) unsafe fn read(&self, address: u64, bytes: &mut [u8]) -> Result<()> {
         // SAFETY: the caller vouches for the address.
         unsafe { self.stream.read(address, bytes) }?;
-        self.stream.faults.take(&self.stream)
+        self.poll()
     }
 }
 

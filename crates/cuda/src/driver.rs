@@ -59,7 +59,7 @@ pub(crate) struct Module {
 #[derive(Debug)]
 pub(crate) struct Gpu {
     pub name: String,
-    ordinal: i32,
+    pub ordinal: i32,
     // Driver handles may be used from any thread, so they are kept as addresses.
     context: usize,
     pool: OnceLock<Result<usize>>,

@@ -35,8 +35,8 @@ impl Cuda {
         notes: [u64; 2],
         queue: impl FnOnce(&mut Job<'_>) -> Result<()>,
     ) -> Result<()> {
+        self.poll()?;
         let stream = self.stream();
-        stream.faults.take(stream)?;
         let mut job = Job {
             cuda: self,
             call: stream.faults.call(explainer, notes),

@@ -28,13 +28,20 @@ mod job;
 mod memory;
 mod stream;
 
+mod bounds;
 mod lengths;
 mod partition;
+mod table;
 
+mod accumulate;
 mod bucketize;
+mod pad;
 mod permute;
 mod pool;
+mod range;
+mod regroup;
 mod scan;
+mod unique;
 
 pub use backend::{Allocator, Cuda};
 pub use bucketize::DeviceRouting;

@@ -40,6 +40,7 @@ struct SortPass {
 
 /// Keys in ascending order, and for each its original position, as `i64`.
 #[derive(Clone, Copy)]
+#[repr(C)]
 pub(crate) struct Sorted {
     pub keys: Ints,
     pub indices: u64,

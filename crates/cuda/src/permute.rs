@@ -39,8 +39,7 @@ struct GatherValues {
     call: Call,
     picks: Picks,
     segments: usize,
-    source_starts: u64,
-    output_starts: u64,
+    starts: Starts,
     moves: [Move; 2],
 }
 
@@ -79,13 +78,13 @@ const SOURCE_LENGTHS: u64 = 0;
 const SOURCE_SUM: u64 = 1;
 const SOURCE_OFFSETS: u64 = 2;
 const PICKS: u64 = 3;
-const OUTPUT_LENGTHS: u64 = 4;
+pub(crate) const OUTPUT_LENGTHS: u64 = 4;
 
 // A gather notes its number of values, and these flags.
-const NAMED_INDICES: u64 = 1;
+pub(crate) const NAMED_INDICES: u64 = 1;
 const TOTAL_IS_STATED: u64 = 2;
 
-fn explain_gather(fault: &Fault) -> Result<()> {
+pub(crate) fn explain_gather(fault: &Fault) -> Result<()> {
     let (&Fault { value, limit, .. }, [values, flags]) = (fault, fault.notes);
     match fault.check {
         SOURCE_LENGTHS => fault.negative("lengths"),
@@ -117,54 +116,98 @@ fn explain_invert(fault: &Fault) -> Result<()> {
     }
 }
 
-/// A run of bags is contiguous on both sides, so it moves as one segment.
+/// Where the segments of a gather start in its source and in its output, as `i64`.
+///
+/// A run of bags is contiguous on both sides, and counts as one segment.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(crate) struct Starts {
+    pub source: u64,
+    pub output: u64,
+}
+
+/// What the first launch of a gather reads, and where it writes the picked `lengths`.
+pub(crate) struct Selection {
+    pub indices: Ints,
+    pub picks: usize,
+    /// `[groups, choices, run]`.
+    pub grid: [usize; 3],
+    pub source_lengths: Ints,
+    pub source_offsets: Ints,
+    pub source_rows: usize,
+    pub lengths: Ints,
+    pub total: Option<usize>,
+}
+
+impl Selection {
+    fn picks(&self) -> Picks {
+        Picks { indices: self.indices, count: Divisor::by(self.picks), choices: self.grid[1] }
+    }
+
+    /// Queues the checks of a gather, and the scans of its source and of its output.
+    ///
+    /// # Safety
+    ///
+    /// The arrays are this call's, and have the sizes that `grid` and `picks` imply.
+    pub unsafe fn scan(&self, job: &mut Job<'_>) -> Result<Starts> {
+        let [groups, choices, run] = self.grid;
+        let (source_bags, bags) = (run * choices * groups, run * self.picks * groups);
+        let stride = Divisor::by(run);
+        job.stop_at_faults()?;
+        let [source, output] = job.scratch([source_bags, bags].map(|n| (n / run.max(1) + 1, 8)))?;
+        let source_scan = LengthScan {
+            stride,
+            claimed: self.source_offsets,
+            max_total: self.source_rows,
+            ..job.length_scan(self.source_lengths, source_bags, source, SOURCE_LENGTHS)?
+        };
+        let scan =
+            LengthScan { stride, ..job.length_scan(self.lengths, bags, output, OUTPUT_LENGTHS)? };
+        let args = GatherLengths {
+            call: job.call,
+            picks: self.picks(),
+            pick_count: self.picks,
+            pick_check: PICKS,
+            scans: [source_scan, self.total.map_or(scan, |total| scan.summing_to(total))],
+        };
+        let blocks = (source_scan.blocks + scan.blocks).max(tiles(self.picks));
+        // SAFETY: each scan has a start for every run of its bags, and the picks are checked as read.
+        unsafe { job.launch(&GATHER_LENGTHS, blocks, &args) }?;
+        Ok(Starts { source, output })
+    }
+}
+
 fn gather(
     job: &mut Job<'_>,
     call: GatherCall<'_, Device>,
     out: GatherOuts<&mut dyn crate::Sink>,
 ) -> Result<()> {
-    let (source, indices, [_, choices, run]) = (call.source(), call.picks().indices, call.grid());
-    let (source_bags, bags) = (source.lengths.len(), call.output_bags());
-    let (stride, segments) = (Divisor::by(run), bags / run.max(1));
-    let picks = Picks { indices: job.ints(indices)?, count: Divisor::by(indices.len()), choices };
-    job.stop_at_faults()?;
-    let [source_starts, output_starts] =
-        job.scratch([(source_bags / run.max(1) + 1, 8), (segments + 1, 8)])?;
-
-    let lengths = job.ints(source.lengths)?;
+    let (source, picks, bags) = (call.source(), call.picks(), call.output_bags());
     let weights = source.weights.map_or(usize::MAX, |weights| weights.count());
-    let source_scan = LengthScan {
-        stride,
-        claimed: job.optional_ints(call.offsets())?,
-        max_total: source.values.count().min(weights),
-        ..job.length_scan(lengths, source_bags, source_starts, SOURCE_LENGTHS)?
+    let selection = Selection {
+        indices: job.ints(picks.indices)?,
+        picks: picks.indices.len(),
+        grid: call.grid(),
+        source_lengths: job.ints(source.lengths)?,
+        source_offsets: job.optional_ints(call.offsets())?,
+        source_rows: source.values.count().min(weights),
+        lengths: job.output_ints(out.lengths, bags, source.lengths.dtype())?,
+        total: picks.total,
     };
-    let lengths = job.output_ints(out.lengths, bags, source.lengths.dtype())?;
-    let scan =
-        LengthScan { stride, ..job.length_scan(lengths, bags, output_starts, OUTPUT_LENGTHS)? };
-    let scans = [source_scan, call.picks().total.map_or(scan, |total| scan.summing_to(total))];
-    let args = GatherLengths {
-        call: job.call,
-        picks,
-        pick_count: indices.len(),
-        pick_check: PICKS,
-        scans,
-    };
-    let blocks = (scans[0].blocks + scans[1].blocks).max(tiles(indices.len()));
-    // SAFETY: each scan has a start for every run of its bags, and the picks are checked as read.
-    unsafe { job.launch(&GATHER_LENGTHS, blocks, &args) }?;
+    // SAFETY: making the call checked the inputs' sizes against the grid.
+    let starts = unsafe { selection.scan(job) }?;
 
-    let total = match call.picks().total {
+    let segments = bags / call.grid()[2].max(1);
+    let total = match picks.total {
         Some(total) => total,
         // SAFETY: this is the last of the output's starts.
-        None => unsafe { job.read_size(output_starts + 8 * segments as u64) }?,
+        None => unsafe { job.read_size(starts.output + 8 * segments as u64) }?,
     };
     let mut moves = [job.output_rows(out.values, total, source.values)?, Move::default()];
     if let Some((weights, out)) = source.weights.zip(out.weights) {
         moves[1] = job.output_rows(out, total, weights)?;
     }
-    let args =
-        GatherValues { call: job.call, picks, segments, source_starts, output_starts, moves };
+    let args = GatherValues { call: job.call, picks: selection.picks(), segments, starts, moves };
     // SAFETY: the kernel runs only if the picks are in range, the source has every row that the
     // lengths cover, and the output has `total` rows.
     unsafe { job.launch(&GATHER_VALUES, moves[0].blocks + moves[1].blocks, &args) }

@@ -7,7 +7,7 @@ use cudarc::driver::result::{self, stream::StreamKind};
 use cudarc::driver::sys::{self, CUresult, CUstream};
 use serrate_core::{Error, Result};
 
-use crate::driver::{Gpu, Status};
+use crate::driver::{Gpu, Status, despite_captures};
 use crate::faults::Faults;
 
 #[derive(Debug)]
@@ -23,7 +23,8 @@ pub(crate) struct Stream {
 impl Stream {
     pub fn create(gpu: &'static Gpu) -> Result<Self> {
         let (faults, _entered) = (Arc::new(Faults::new(gpu)?), gpu.enter()?);
-        let handle = result::stream::create(StreamKind::NonBlocking).must("create a stream")?;
+        let create = || result::stream::create(StreamKind::NonBlocking).must("create a stream");
+        let handle = despite_captures(create)?;
         // SAFETY: the stream is new, and only this value destroys it.
         let mut stream = unsafe { Self::borrow(gpu, faults, handle) };
         stream.owned = true;
@@ -128,7 +129,7 @@ fn is_pinned(bytes: &[u8]) -> bool {
 impl Drop for Stream {
     fn drop(&mut self) {
         // Queued kernels may still report to `faults`.
-        let (_, _entered) = (self.wait(), self.gpu.enter());
+        let (_, _entered) = (despite_captures(|| self.wait()), self.gpu.enter());
         if self.owned {
             // SAFETY: this value created the stream, and nothing else refers to it.
             let _ = unsafe { result::stream::destroy(self.handle()) };

@@ -134,7 +134,6 @@ pub trait MergeOps: PermuteOps {
         }
         let picks = Picks { indices: Array::of::<i64>(&picks), total: Some(source.values.count()) };
         self.run_gather(GatherCall::features(picks, source.shorten(), runs, run)?, out)
-            .map_err(|error| error.rename(&[("total", "the number of values")]))
     }
 }
 

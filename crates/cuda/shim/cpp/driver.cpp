@@ -130,6 +130,7 @@ API Result cuDevicePrimaryCtxRetain(void** handle, int) { return *handle = &cont
 API Result cuCtxPushCurrent_v2(void* handle) {
   return handle == &context ? (contexts++, SUCCESS) : INVALID_CONTEXT;
 }
+API Result cuCtxSetCurrent(void* handle) { return contexts = handle == &context, SUCCESS; }
 API Result cuCtxPopCurrent_v2(void** handle) {
   NEEDS_CONTEXT;
   contexts--;

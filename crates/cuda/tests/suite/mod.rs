@@ -1,14 +1,23 @@
 //! The tests that run both on the host shim and on a GPU.
 
 mod conformance;
+mod device_plans;
+mod extremes;
 mod pool;
+pub mod streams;
 
 use libtest_mimic::Trial;
 use serrate_cuda::Cuda;
 use serrate_golden::{Family, suite};
 
-/// Multiplies the number of random cases. It is 1 on the shim unless the variable says otherwise.
+/// The number of random cases, as a percentage of the usual.
 const EFFORT: &str = "SERRATE_CUDA_EFFORT";
+
+/// Tests named after their functions.
+macro_rules! named {
+    ($($name:ident),* $(,)?) => { vec![$($crate::suite::test(stringify!($name), $name)),*] };
+}
+pub(crate) use named;
 
 pub fn cuda() -> Cuda {
     Cuda::new(0).unwrap()
@@ -23,9 +32,9 @@ pub fn test(name: impl Into<String>, body: impl FnOnce() + Send + 'static) -> Tr
 
 /// A family's goldens, and its random cases within a tile, of a few tiles and of many.
 pub fn family(name: &str, family: fn() -> Family<Cuda>) -> Vec<Trial> {
-    let effort = std::env::var(EFFORT).map_or(1, |effort| effort.parse().expect(EFFORT));
+    let percent = std::env::var(EFFORT).map_or(100, |effort| effort.parse().expect(EFFORT));
     let random = |size, first: u64, cases: u64, scale| {
-        let seeds = first..first + cases * effort;
+        let seeds = first..first + (cases * percent).div_ceil(100);
         test(format!("{name}::{size}"), move || suite::random(&family(), &[cuda()], seeds, scale))
     };
     vec![
@@ -37,5 +46,14 @@ pub fn family(name: &str, family: fn() -> Family<Cuda>) -> Vec<Trial> {
 }
 
 pub fn all() -> Vec<Trial> {
-    [conformance::tests(), pool::tests()].into_iter().flatten().collect()
+    [
+        conformance::tests(),
+        pool::tests(),
+        device_plans::tests(),
+        extremes::tests(),
+        streams::tests(),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
 }
