@@ -103,14 +103,8 @@ impl Plan {
             rows = Axis::UNIT;
         }
 
-        let [tall, wide] =
-            [rows, columns].map(|axis| axis.kernel.min(axis.input.div_ceil(axis.dilation)));
-        // Per output, counted in loads: the vertical pass covers a stride's worth of columns.
-        let two_passes = (tall + PASS_COST).saturating_mul(columns.stride).saturating_add(wide);
-        let fused = pixel >= VECTOR && tall * wide <= two_passes.min(MAX_FUSED_TAPS);
-        let vertical =
-            if fused { Ladder::NONE } else { Ladder::new(tall, rows.input, rows.output) };
-
+        let vertical = ladder(&rows);
+        let fused = pixel >= VECTOR && fusing_pays(&rows, &columns);
         let climbs = vertical.block > 1;
         let budget = task_bytes.min(if fused || climbs { LARGE_TILE_BYTES } else { TILE_BYTES });
         let extent = tile_extent(images, &rows, &columns, pixel, climbs, budget);
@@ -215,9 +209,29 @@ fn is_global(axis: &Axis) -> bool {
     axis.output == 1 && axis.taps(0).count == axis.input
 }
 
+/// The most taps that any window has inside the input.
+fn most_taps(axis: &Axis) -> usize {
+    axis.kernel.min(axis.input.div_ceil(axis.dilation))
+}
+
+/// The ladder for an axis whose positions are a vector or more each.
+fn ladder(axis: &Axis) -> Ladder {
+    Ladder::new(most_taps(axis), axis.input, axis.output)
+}
+
+/// Whether loading every tap of each window is cheaper than pooling one axis after the other.
+fn fusing_pays(rows: &Axis, columns: &Axis) -> bool {
+    let (tall, wide) = (most_taps(rows), most_taps(columns));
+    // The vertical pass covers this many columns for each output.
+    let share = if columns.output == 1 { columns.input } else { columns.stride };
+    let two_passes = (tall + PASS_COST).saturating_mul(share).saturating_add(wide);
+    tall.saturating_mul(wide) <= two_passes.min(MAX_FUSED_TAPS)
+        && [rows, columns].iter().all(|axis| ladder(axis).block == 1)
+}
+
 /// Whether windows of single codes are better loaded one by one than pooled at every position.
 fn reducing_pays(columns: &Axis, code_bytes: usize) -> bool {
-    let kernel = columns.kernel.min(columns.input);
+    let kernel = most_taps(columns);
     let one_by_one = (kernel * code_bytes).div_ceil(VECTOR) + REDUCE_COST;
     // A pass over the row for each rung of a ladder, unless each window is cheaper tap by tap.
     let per_vector = (4 + PASS_COST) * (kernel.ilog(4) as usize);
