@@ -41,6 +41,9 @@ fn max_pool<B: Device + PoolOps, const N: usize>(
     let rename = |error: serrate_core::Error| error.rename(&[("input", "self")]);
     let geometry = Geometry::new(input.shape(), layout, &window).map_err(rename)?;
     let call = MaxPoolCall::new(backend.array(&input)?, &geometry).map_err(rename)?;
+    // With one window per channel the layouts coincide, and torch allocates row-major faster.
+    let is_global = geometry.rows().output == 1 && geometry.columns().output == 1;
+    let order = if is_global { Layout::RowMajor } else { order };
     let mut output = Output::shaped(&input, geometry.output_shape()).in_layout(order);
     backend.run_max_pool(call, B::sink(&mut output))?;
     output.finish()

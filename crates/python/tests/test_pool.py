@@ -116,6 +116,7 @@ def test_plain_codes_match_float_pooling(dtype, layout):
 def test_operators(layout):
     check_operator("quantized_max_pool1d", layout(codes(2, 3, 9)), [2], ceil_mode=True)
     images = layout(codes(2, 3, 7, 9, dtype=torch.int32))
+    check_operator("quantized_max_pool2d", images, [7, 9])
     check_operator("quantized_max_pool2d", images, [3, 2], [2, 2], [1, 1], [1, 2], True)
 
 

@@ -73,7 +73,7 @@ def _pooled(
 
     kernels = per_axis(kernel_size)
     windows = (kernels, per_axis(stride) or kernels, per_axis(padding), per_axis(dilation))
-    shape = list(codes.shape[:-axes])
+    shape: list[int | torch.SymInt] = list(codes.shape[:-axes])
     for n, k, s, p, d in zip(codes.shape[-axes:], *windows, strict=True):
         count = (n + 2 * p - d * (k - 1) - 1 + (s - 1 if ceil_mode else 0)) // s + 1
         # No window starts after the input's last position.
