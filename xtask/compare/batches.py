@@ -105,7 +105,8 @@ def sweep() -> Iterator[Recipe]:
     yield Recipe("mostly empty", partial(_sparse, 0.02, 50, 4000))
     yield Recipe("single-id bags", lambda _: np.ones((40, 5000)))
     yield Recipe("one giant bag", lambda _: np.pad([[1_000_000]], ((1, 2), (7, 24))))
-    yield Recipe("skewed features", lambda rng: rng.poisson([[400], *[[0.5]] * 39], (40, 2000)))
+    means = np.array([400] + [0.5] * 39)[:, None]
+    yield Recipe("skewed features", lambda rng: rng.poisson(means, (40, 2000)))
     yield Recipe("100 ids", partial(_poisson, 10, 2, 5))
     for name, samples in [("10k", 50), ("1M", 5000), ("10M", 50_000), ("100M", 500_000)]:
         yield Recipe(f"{name} ids", partial(_poisson, 10, 20, samples))

@@ -3,7 +3,7 @@
 use serrate_core::bucketize::{
     BucketizeCall, BucketizeOps, BucketizeOuts, RestoreOrderCall, Routing, RoutingArrays,
 };
-use serrate_core::{Jagged, check};
+use serrate_core::{Constraint, Jagged, check};
 
 use crate::{Device, Error, Output, Result, Table, Tensor};
 
@@ -61,6 +61,12 @@ fn with_upstream_name(error: serrate_core::Error) -> Error {
         ("total_blocks", "total_num_blocks"),
         ("keep_ids_per_feature", "keep_orig_idx_per_feature"),
     ];
+    // Callers of upstream look for "must be a multiple of my_size".
+    if (error.constraint(), error.argument()) == (Constraint::Divisible, "total_blocks") {
+        let message =
+            error.rename(NAMES).to_string().replace("multiple of", "multiple of my_size,");
+        return Error::new(message.trim_end_matches(", the number of buckets"));
+    }
     error.rename(NAMES).into()
 }
 
@@ -156,15 +162,17 @@ fn block_with_wide_weights<B: Device + BucketizeOps>(
     buckets: i64, weights: Tensor, width: i64, batch_sizes: Maybe, max_batch_size: i64,
     boundaries: Option<Vec<Tensor>>, keep_ids: bool, total_blocks: Maybe, keep_per_feature: Maybe,
 ) -> Result<(Tensor, Tensor, Tensor, Maybe, Maybe)> {
-    let shape = [ids.numel(), check::non_negative("weights_dim", width)?];
-    if weights.shape() != shape {
-        return Err(weights.wrong_shape(format!("be {shape:?}, weights_dim for each id")));
-    }
     let (lengths, ids, weights, positions, order) = block(
         backend, lengths, ids, positions, sequence, block_sizes, buckets, Some(weights),
         batch_sizes, max_batch_size, boundaries, keep_ids, total_blocks, keep_per_feature,
     )?;
-    Ok((lengths, ids, weights.expect("weights went in"), positions, order))
+    // Checked last, so that a faulty plan is reported first, as upstream does.
+    let weights = weights.expect("weights went in");
+    let shape = [ids.numel(), check::non_negative("weights_dim", width)?];
+    if weights.shape() != shape {
+        return Err(weights.wrong_shape(format!("be {shape:?}, weights_dim for each id")));
+    }
+    Ok((lengths, ids, weights, positions, order))
 }
 
 fn modulo<B: Device + BucketizeOps>(

@@ -1,7 +1,7 @@
 //! Reordering features and bags.
 
 use serrate_core::check;
-use serrate_core::permute::{ExpandCall, GatherCall, InvertCall, PermuteOps};
+use serrate_core::permute::{ExpandCall, GatherCall, InvertCall, PermuteOps, Picks};
 
 use crate::gather::{Gather, Gathered, samples_per_feature};
 use crate::{Device, Output, Result, Table, Tensor};
@@ -81,6 +81,8 @@ fn flat_features<B: Device + PermuteOps>(
     let samples = samples_per_feature("stride", stride, &lengths)?;
     let gather = gather(&permute, &lengths, &values, weights.as_ref(), total);
     gather.run(backend, Output::vector(&lengths), |picks, source| {
+        // With no samples the features cannot be counted, and any picks are as empty as the lengths.
+        let picks = if samples == 0 { Picks { indices: source.lengths, ..picks } } else { picks };
         GatherCall::strided(picks, source, samples)
     })
 }

@@ -77,7 +77,11 @@ def check_operator(name, *args, **kwargs):
             assert output.untyped_storage().resizable()
             assert not output._is_view()
 
-    torch.library.opcheck(operator.default, args, kwargs)
+    checks = ["test_schema", "test_autograd_registration", "test_faketensor"]
+    # In older versions this check itself fails if integer results come before differentiable ones.
+    if torch.__version__ >= "2.14":
+        checks.append("test_aot_dispatch_dynamic")
+    torch.library.opcheck(operator.default, args, kwargs, test_utils=checks)
 
     torch.compiler.reset()
     compiled = torch.compile(

@@ -25,6 +25,8 @@ DTYPES = {
     "f64": torch.float64,
 }
 
+NO_CPU_KERNEL = ("keyed_jagged_index_select_dim1", "jagged_unique_indices")
+
 # Pooling's cases are not in aten's terms; its own tests run them.
 CASES = [
     path
@@ -80,9 +82,8 @@ def label(path):
 
 
 def fbgemm_agrees(path):
-    # FBGEMM has no CPU kernel for the keyed select.
     name = path.parent.name
-    has_kernel = OPERATORS[name].replaces and name != "keyed_jagged_index_select_dim1"
+    has_kernel = OPERATORS[name].replaces and name not in NO_CPU_KERNEL
     return has_kernel and "differs" not in read(path)
 
 

@@ -92,7 +92,7 @@ MISTAKES = [
     ("bags that do not divide into features", BLOCKS, {"block_sizes": i64(5, 5, 5)}, "lengths|features"),
     ("block sizes of another type", BLOCKS, {"block_sizes": i32(5, 5)}, "block_sizes"),
     ("a span that overflows", BLOCKS, {"indices": i32(7, 1, 9, 3), "block_sizes": i32(2**30, 5), "my_size": 4}, "64-bit"),
-    ("blocks that do not divide into buckets", BLOCKS, {"total_num_blocks": i64(3, 2)}, "blocks"),
+    ("blocks that do not divide into buckets", BLOCKS, {"total_num_blocks": i64(3, 2)}, "is 3, but must be a multiple of my_size, 2$"),
     ("no blocks", BLOCKS, {"total_num_blocks": i64(0, 2)}, "blocks"),
     ("too few block counts", BLOCKS, {"total_num_blocks": i64(2)}, "total_num_blocks"),
     ("too few keep flags", BLOCKS, {"keep_orig_idx_per_feature": torch.tensor([True])}, "keep_orig_idx_per_feature"),
