@@ -8,6 +8,8 @@ import torch
 
 from support import assert_same, check_operator, i32, i64, lists, offsets_of, ops, random_lengths
 
+import serrate.torch
+
 FLOATS = [torch.float32, torch.float16, torch.bfloat16]
 DTYPES = [*FLOATS, torch.int32, torch.int64]
 OFFSETS, NESTED = i32(0, 3, 3, 4), [i64(0, 2, 3), i64(0, 3, 3, 4)]
@@ -113,6 +115,17 @@ def test_gradients_survive_install(installed, name, args):
     assert_same_with_gradients(
         *(r[0] if name == "dense_to_jagged" else r for r in results), args[0]
     )
+
+
+def test_installed_unpadding_keeps_fbgemms_exception_and_offsets(installed):
+    before = serrate.torch.call_counts()["dense_to_jagged"]
+    assert installed.dense_to_jagged(DENSE, [OFFSETS])[1][0] is OFFSETS
+    assert serrate.torch.call_counts()["dense_to_jagged"] == before + 1
+    for args in [([OFFSETS], -1), ([-OFFSETS],)]:
+        with pytest.raises(ValueError, match="must be >= 0"):
+            installed.dense_to_jagged(DENSE, *args)
+    with pytest.raises(RuntimeError, match=r"offsets\[3\] is 4"):
+        installed.dense_to_jagged(DENSE, [OFFSETS], 3)
 
 
 def test_no_values_no_bags_and_no_columns():

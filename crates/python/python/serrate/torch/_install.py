@@ -85,13 +85,17 @@ def _replace(declared: Operator, cuda: bool) -> None:
     _silence_override_notice()
     with_gradient = declared.gradient is not None and not _lacks_gradient(target)
     with ExitStack() as undo:
+        library = torch.library.Library(target.namespace, "IMPL")
+        undo.callback(library._destroy)
         for kernel in kernels:
+            if declared.stand_in is not None:
+                for key in (kernel.dispatch_key, f"Autograd{kernel.dispatch_key}"):
+                    library.impl(target, declared.stand_in, key)
+                continue
             undo.callback(
                 kernel.register(target, quantized=declared.quantized, guards_autograd=with_gradient)
             )
-        if with_gradient:
-            library = torch.library.Library(target.namespace, "IMPL")
-            undo.callback(library._destroy)
+        if with_gradient and declared.stand_in is None:
             keys = [kernel.dispatch_key for kernel in kernels]
 
             def is_served(*arguments: Any) -> bool:

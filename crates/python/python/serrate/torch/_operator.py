@@ -28,6 +28,8 @@ class Operator:
     replaces: str | None
     quantized: bool
     gradient: Gradient | None = None
+    stand_in: Callable[..., Any] | None = None
+    """What `install` registers instead of the kernels, to raise upstream's type of exception."""
 
     @property
     def overload(self) -> torch._ops.OpOverload:

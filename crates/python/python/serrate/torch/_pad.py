@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 from torch import Tensor
 
-from ._operator import gradient, operator, unknown_size
+from ._operator import OPERATORS, gradient, operator, unknown_size
 
 __all__ = [
     "dense_to_jagged",
@@ -103,6 +103,28 @@ def dense_to_jagged(
 @gradient(dense_to_jagged, "dense")
 def _unpad_gradient(call: SimpleNamespace, grad: Tensor, *_: None) -> Tensor:
     return jagged_to_padded_dense(grad, call.x_offsets, call.dense[1:-1])
+
+
+class _NegativeTotalError(ValueError, RuntimeError):
+    """FBGEMM raises a `ValueError` for this mistake, which the stable C ABI cannot."""
+
+
+def _as_fbgemm(
+    dense: Tensor, x_offsets: Sequence[Tensor], total_L: int | None = None
+) -> tuple[Tensor, Sequence[Tensor]]:
+    """`fbgemm::dense_to_jagged`, which returns the very offsets that it was given."""
+    try:
+        return dense_to_jagged(dense, x_offsets, total_L)[0], x_offsets
+    except RuntimeError as error:
+        if total_L is None and x_offsets and x_offsets[-1].numel():
+            total_L = int(x_offsets[-1].flatten()[-1])
+        if total_L is not None and total_L < 0:
+            message = f"dense_to_jagged: total_L, or else the last offset, is {total_L}"
+            raise _NegativeTotalError(f"{message}, but must be >= 0") from error
+        raise
+
+
+OPERATORS["dense_to_jagged"].stand_in = _as_fbgemm
 
 
 @operator("operators/pack-segments")
