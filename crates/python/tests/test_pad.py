@@ -6,9 +6,8 @@ import random
 import pytest
 import torch
 
-from support import assert_same, check_operator, i32, i64, lists, offsets_of, ops, random_lengths
-
 import serrate.torch
+from support import assert_same, check_operator, i32, i64, lists, offsets_of, ops, random_lengths
 
 FLOATS = [torch.float32, torch.float16, torch.bfloat16]
 DTYPES = [*FLOATS, torch.int32, torch.int64]

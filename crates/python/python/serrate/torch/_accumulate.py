@@ -31,6 +31,5 @@ def _second_gradient(call: SimpleNamespace, grad: Tensor) -> Tensor:
     if call.batch_size:
         firsts = torch.arange(0, call.lengths.numel(), call.batch_size, device=bags.device)
         bags = (firsts[:, None] + bags.flatten()).flatten()
-    picked: Tensor
-    picked, _ = torch.ops.serrate.jagged_index_select(grad, call.lengths, bags)
+    picked: Tensor = torch.ops.serrate.jagged_index_select(grad, call.lengths, bags)[0]
     return picked
