@@ -6,7 +6,7 @@ import textwrap
 
 import torch
 from torch import Tensor
-from torch.utils._pytree import tree_flatten, tree_map_only
+from torch.utils._pytree import tree_leaves, tree_map_only
 
 ops = torch.ops.serrate
 
@@ -59,6 +59,17 @@ def _misaligned(tensor):
     return torch.frombuffer(data, dtype=tensor.dtype, offset=1).view(tensor.shape).copy_(tensor)
 
 
+def _gradients(function, args, kwargs):
+    def tracked(tree):
+        return [t for t in tree_leaves(tree) if isinstance(t, Tensor) and t.requires_grad]
+
+    outputs = tracked(function(*args, **kwargs))
+    if not outputs:
+        return None
+    grads = [torch.arange(t.numel()).view_as(t).to(t.dtype) for t in outputs]
+    return torch.autograd.grad(outputs, tracked((args, kwargs)), grads, allow_unused=True)
+
+
 def check_operator(name, *args, **kwargs):
     """Holds one valid call to what every operator promises: any view of its inputs gives the same
     answer, its outputs are ordinary tensors, `opcheck` passes, and it compiles to one graph."""
@@ -72,22 +83,26 @@ def check_operator(name, *args, **kwargs):
 
     with torch.inference_mode():
         assert_same(operator(*args, **kwargs), expected)
-    for output in tree_flatten(operator(*plain_args, **plain_kwargs))[0]:
+    for output in tree_leaves(operator(*plain_args, **plain_kwargs)):
         if output is not None:
             assert output.untyped_storage().resizable()
             assert not output._is_view()
 
-    checks = ["test_schema", "test_autograd_registration", "test_faketensor"]
-    # In older versions this check itself fails if integer results come before differentiable ones.
-    if torch.__version__ >= "2.14":
-        checks.append("test_aot_dispatch_dynamic")
-    torch.library.opcheck(operator.default, args, kwargs, test_utils=checks)
+    if tree_leaves(expected)[0].is_floating_point():
+        torch.library.opcheck(operator.default, args, kwargs)
+    else:
+        # opcheck adds the results up in the type of the first, so it cannot differentiate these.
+        torch.library.opcheck(operator.default, plain_args, plain_kwargs)
+        torch.library.opcheck(
+            operator.default, args, kwargs, test_utils="test_autograd_registration"
+        )
 
     torch.compiler.reset()
     compiled = torch.compile(
         lambda *a, **k: operator(*a, **k), fullgraph=True, dynamic=True, backend="aot_eager"
     )
     assert_same(compiled(*args, **kwargs), expected)
+    assert_same(_gradients(compiled, args, kwargs), _gradients(operator, args, kwargs))
 
 
 def run_python(code, **options):

@@ -34,7 +34,7 @@ def test_permutes_agree_with_fbgemm(fbgemm):
             ("permute_sparse_data", (picks, lengths, values, weights, hint)),
             ("permute_2D_sparse_data_input1D", (picks, flat, values, samples, weights, hint)),
             ("permute_1D_sparse_data", (random_picks(rng, len(flat)), flat, values, weights)),
-            ("permute_sparse_features", (picks, lengths, values.long(), torch.rand(count))),
+            ("permute_sparse_features", (picks, lengths, values.to(lengths), torch.rand(count))),
         ]:
             assert_same(getattr(ops, name)(*args), getattr(fbgemm, name)(*args))
 

@@ -7,6 +7,8 @@ away before it reaches that kernel, so `intercept` catches those calls at their 
 """
 
 from collections.abc import Callable, Iterable
+from functools import partial
+from itertools import islice
 from types import SimpleNamespace
 from typing import Any
 
@@ -16,18 +18,20 @@ from torch import Tensor
 Backward = Callable[..., Any]
 
 
-def _as_list(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, list | tuple) else [value]
-
-
 def _flattened(values: Iterable[Any]) -> list[Any]:
-    return [leaf for value in values for leaf in _as_list(value)]
+    leaves = []
+    for value in values:
+        if type(value) is list:
+            leaves += value
+        else:
+            leaves.append(value)
+    return leaves
 
 
 def _refilled(models: Iterable[Any], leaves: Iterable[Any]) -> list[Any]:
     """The inverse of `_flattened`."""
     rest = iter(leaves)
-    return [[next(rest) for _ in m] if isinstance(m, list | tuple) else next(rest) for m in models]
+    return [list(islice(rest, len(m))) if type(m) is list else next(rest) for m in models]
 
 
 class Gradient:
@@ -36,8 +40,9 @@ class Gradient:
     def __init__(
         self, operator: torch._ops.OpOverload, names: tuple[str, ...], backward: Backward
     ) -> None:
-        self.operator, self.names, self.backward = operator, names, backward
+        self.operator, self.backward = operator, backward
         self.parameters = [argument.name for argument in operator._schema.arguments]
+        self.positions = [self.parameters.index(name) for name in names]
         self.defaults = [argument.default_value for argument in operator._schema.arguments]
         self.has_one_result = len(operator._schema.returns) == 1
 
@@ -55,7 +60,8 @@ class Gradient:
 
     def record_for_rust(self, *positional: Any) -> list[list[Tensor]]:
         """The same, with each result as a list of its tensors."""
-        return [[] if result is None else _as_list(result) for result in self._results(positional)]
+        results = self._results(positional)
+        return [r if type(r) is list else [] if r is None else [r] for r in results]
 
 
 class _Call:
@@ -70,31 +76,30 @@ class _Call:
         self.results = [result] if self.gradient.has_one_result else list(result)
         return tuple(_flattened(self.results))
 
-    def keep(self, ctx: Any, inputs: Iterable[Any], outputs: tuple[Any, ...]) -> None:
+    def keep(self, ctx: Any, inputs: tuple[Any, ...], outputs: tuple[Any, ...]) -> None:
         """Tensors go on `ctx` and are not saved: a hook on saved tensors may raise to stop a
         checkpoint's recomputation, and its exception could not cross the Rust kernel."""
-        ctx.gradient = gradient = self.gradient
-        ctx.kept = dict(zip(gradient.parameters, _refilled(self.arguments, inputs), strict=True))
-        for name in gradient.names:
-            value = ctx.kept[name]
+        gradient, kept = self.gradient, _refilled(self.arguments, inputs)
+        for position in gradient.positions:
+            value = kept[position]
             if value is not None:
-                is_list = isinstance(value, list)
-                ctx.kept[name] = [tensor.shape for tensor in value] if is_list else value.shape
-        ctx.versions = _versions(ctx.kept)
+                kept[position] = [t.shape for t in value] if type(value) is list else value.shape
+        tensors = [t for t in _flattened(kept) if isinstance(t, Tensor) and not t.is_inference()]
         ctx.set_materialize_grads(False)
-        ctx.outputs = [
-            (t.shape, t.dtype, t.device) if t is not None and _is_continuous(t) else None
-            for t in outputs
-        ]
+        ctx.kept = (
+            gradient,
+            SimpleNamespace(**dict(zip(gradient.parameters, kept, strict=True))),
+            [(tensor, tensor._version) for tensor in tensors],
+            [[None] * len(value) if type(value) is list else None for value in kept],
+            [_zeros_like(output) for output in outputs] if len(outputs) > 1 else None,
+        )
 
 
-def _is_continuous(tensor: Tensor) -> bool:
-    return tensor.is_floating_point() or tensor.is_complex()
-
-
-def _versions(arguments: dict[str, Any]) -> list[int]:
-    leaves = (leaf for v in arguments.values() for leaf in (v if isinstance(v, list) else [v]))
-    return [t._version for t in leaves if isinstance(t, Tensor) and not t.is_inference()]
+def _zeros_like(output: Tensor | None) -> Callable[[], Tensor | None]:
+    """Makes the gradient of a result that was not used, without keeping the result alive."""
+    if output is None or not (output.is_floating_point() or output.is_complex()):
+        return lambda: None
+    return partial(torch.zeros, output.shape, dtype=output.dtype, device=output.device)
 
 
 class _Recorded(torch.autograd.Function):
@@ -106,26 +111,22 @@ class _Recorded(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *grads: Tensor | None) -> tuple[Tensor | None, ...]:
-        gradient = ctx.gradient
-        if _versions(ctx.kept) != ctx.versions:
-            raise RuntimeError(
-                f"an argument of {gradient.operator} that its gradient needs "
-                f"has been modified by an inplace operation"
-            )
-        filled = [
-            torch.zeros(like[0], dtype=like[1], device=like[2]) if grad is None and like else grad
-            for grad, like in zip(grads, ctx.outputs, strict=True)
-        ]
-        returned = gradient.backward(SimpleNamespace(**ctx.kept), *filled)
-        if len(gradient.names) == 1 and not isinstance(returned, tuple):
-            returned = (returned,)
-        by_name = dict(zip(gradient.names, returned, strict=True))
-        results = _flattened(
-            by_name.get(name, [None] * len(value) if isinstance(value, list) else None)
-            for name, value in ctx.kept.items()
-        )
-        wanted = ctx.needs_input_grad[1:]
-        return None, *(r if want else None for r, want in zip(results, wanted, strict=True))
+        gradient, call, versions, no_gradients, zeros = ctx.kept
+        for tensor, version in versions:
+            if tensor._version != version:
+                raise RuntimeError(
+                    f"an argument of {gradient.operator} that its gradient needs "
+                    f"has been modified by an inplace operation"
+                )
+        results = no_gradients.copy()
+        if zeros:
+            grads = tuple([z() if g is None else g for g, z in zip(grads, zeros, strict=True)])
+        if zeros or grads[0] is not None:
+            returned = gradient.backward(call, *grads)
+            returned = returned if type(returned) is tuple else (returned,)
+            for position, result in zip(gradient.positions, returned, strict=True):
+                results[position] = result
+        return None, *_flattened(results)
 
 
 class _Transformable(_Recorded):

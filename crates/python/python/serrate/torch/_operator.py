@@ -117,10 +117,15 @@ def register_all() -> None:
     for declared in OPERATORS.values():
         overload = declared.overload
         rule = declared.gradient or Gradient(overload, (), partial(_no_gradient, declared.name))
+        # One that returns plain numbers too only describes its inputs, and has nothing to record.
+        recordable = all("Tensor" in str(result.type) for result in overload._schema.returns)
         for kernel in declared.kernels:
-            kernel.register(overload, quantized=False, guards_autograd=True)
+            kernel.register(overload, quantized=False, guards_autograd=recordable)
             if declared.quantized and has_quantized_tensors():
                 kernel.register(overload, quantized=True, guards_autograd=False)
+        if not recordable:
+            _public.impl(overload, torch.library.fallthrough_kernel, "Autograd")
+            continue
         signature = declared.kernels[0].schema.partition(" -> ")[0]
         _recorders.define(f"{signature} -> Tensor[][]")
         _recorders.impl(declared.name, rule.record_for_rust, "CompositeImplicitAutograd")
