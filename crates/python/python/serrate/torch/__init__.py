@@ -9,6 +9,7 @@ See https://serrate-rs.github.io/serrate/pytorch.html
 
 from ._accumulate import *
 from ._bucketize import *
+from ._cuda import synchronize as synchronize
 from ._install import install as install
 from ._install import uninstall as uninstall
 from ._operator import call_counts as call_counts
