@@ -1,4 +1,4 @@
-//! Reads one epoch and reports its speed and memory, or prints its batches, as lines of JSON.
+//! Reads a data set and reports the speed and memory, or prints its batches, as lines of JSON.
 //! The scripts in `peer/` compare both with pyarrow.
 //!
 //! ```text
@@ -14,7 +14,7 @@ use clap::Parser;
 use serde_json::json;
 use serrate_data::{Columns, Loader, Sampler, Source};
 
-/// Load one epoch of sparse features.
+/// Load sparse features.
 #[derive(Parser)]
 struct Args {
     /// A Parquet or Arrow IPC file, or a folder of them
@@ -27,6 +27,10 @@ struct Args {
     /// Rows per batch
     #[arg(long, default_value_t = 8192)]
     batch_size: usize,
+
+    /// Passes over the data
+    #[arg(long, default_value_t = 1)]
+    epochs: u64,
 
     /// Shuffle with this seed
     #[arg(long)]
@@ -46,6 +50,7 @@ fn main() -> Result<()> {
     let started = Instant::now();
     let source = Source::open(&args.path)?;
     let mut builder = Loader::builder(source, Columns::new(&args.columns), args.batch_size)
+        .epochs(0..args.epochs)
         .sampler(args.seed.map_or_else(Sampler::sequential, Sampler::shuffled));
     if let Some(threads) = args.threads {
         builder = builder.threads(threads);

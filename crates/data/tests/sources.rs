@@ -13,7 +13,9 @@ use serrate_data::arrow_ipc::CompressionType;
 use serrate_data::arrow_schema::ArrowError;
 use serrate_data::parquet::basic::Compression;
 use serrate_data::parquet::file::metadata::ParquetMetaDataReader;
-use serrate_data::parquet::file::properties::WriterVersion;
+use serrate_data::parquet::file::properties::{EnabledStatistics, WriterProperties, WriterVersion};
+use serrate_data::parquet::file::writer::SerializedFileWriter;
+use serrate_data::parquet::schema::parser::parse_message_type;
 use serrate_data::{Columns, Error, ErrorKind, Loader, Sampler, Source};
 use tempfile::tempdir;
 
@@ -45,6 +47,84 @@ fn every_compression_and_page_version_is_read() {
     for codec in [None, Some(CompressionType::LZ4_FRAME), Some(CompressionType::ZSTD)] {
         write_ipc(&path, &table, 30, codec);
         assert_eq!(all_rows(&path), Vec::from_iter(0..50), "{codec:?}");
+    }
+}
+
+#[test]
+fn legacy_list_encodings_are_read() {
+    let folder = tempdir().unwrap();
+    let path = folder.path().join("part");
+    // The rows are [7, 8], [] and [9]; each schema comes with its level for a value.
+    for (column, value) in [
+        ("repeated int64 c;", 1),
+        ("required group c (LIST) { repeated int64 array; }", 1),
+        ("optional group c (LIST) { repeated int64 array; }", 2),
+        ("optional group c (LIST) { repeated group list { required int64 element; } }", 2),
+        ("optional group c (LIST) { repeated group bag { optional int64 array_element; } }", 3),
+    ] {
+        let schema = parse_message_type(&format!("message m {{ {column} }}")).unwrap();
+        let file = fs::File::create(&path).unwrap();
+        let mut writer = SerializedFileWriter::new(file, schema.into(), Arc::default()).unwrap();
+        let mut group = writer.next_row_group().unwrap();
+        let mut leaf = group.next_column().unwrap().unwrap();
+        let (definition, repetition) = ([value, value, value.min(2) - 1, value], [0, 1, 0, 0]);
+        let typed = leaf.typed::<serrate_data::parquet::data_type::Int64Type>();
+        typed.write_batch(&[7, 8, 9], Some(&definition), Some(&repetition)).unwrap();
+        leaf.close().unwrap();
+        group.close().unwrap();
+        writer.close().unwrap();
+
+        let builder = Loader::builder(Source::open(&path).unwrap(), Columns::new(["c"]), 3);
+        let batch = builder.build().unwrap().next().unwrap().unwrap().sparse;
+        assert_eq!(batch.to_string(), "c: [[7, 8], [], [9]]", "{column}");
+    }
+}
+
+#[test]
+fn long_bags_survive_reused_buffers() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut bag = |_| {
+        let length = [0, 1, 15, 16, 17, 40, 900][random.usize(..7)];
+        Some((0..length).map(|_| Some(random.u32(..))).collect::<Vec<_>>())
+    };
+    let bags = ListArray::from_iter_primitive::<types::UInt32Type, _, _>((0..900).map(&mut bag));
+    let table = RecordBatch::try_from_iter([("c", Arc::new(bags) as ArrayRef)]).unwrap();
+    let folder = tempdir().unwrap();
+    let properties = groups_of(500).set_data_page_row_count_limit(70).set_dictionary_enabled(false);
+    write_parquet(
+        &folder.path().join("a"),
+        &table,
+        properties.set_compression(Compression::SNAPPY),
+    );
+
+    let (source, columns) = (Source::open(folder.path()).unwrap(), Columns::new(["c"]));
+    let loader = Loader::builder(source, columns.clone(), 100).prefetch(1).build().unwrap();
+    let expected = (0..9).map(|batch| columns.convert(&table.slice(batch * 100, 100)).unwrap());
+    assert!(loader.map(Result::unwrap).eq(expected));
+}
+
+#[test]
+fn large_snappy_chunks_can_be_entered_anywhere() {
+    let bag = |row: i64| (0..row % 3 * 100).map(move |position| row * 1000 + position);
+    let bags = (0..9000).map(|row| Some(bag(row).map(Some)));
+    let bags = ListArray::from_iter_primitive::<Int64Type, _, _>(bags);
+    let table = RecordBatch::try_from_iter([("c", Arc::new(bags) as ArrayRef)]).unwrap();
+    let folder = tempdir().unwrap();
+    for indexed in [false, true] {
+        let properties = WriterProperties::builder()
+            .set_compression(Compression::SNAPPY)
+            .set_statistics_enabled(EnabledStatistics::None)
+            .set_offset_index_disabled(!indexed)
+            .set_dictionary_page_size_limit(1000)
+            .set_data_page_size_limit(200_000);
+        write_parquet(&folder.path().join("a"), &table, properties);
+        let builder =
+            Loader::builder(Source::open(folder.path()).unwrap(), Columns::new(["c"]), 3000);
+        for (rank, first) in [(0, 0), (1, 3000), (2, 6000)] {
+            let sampler = Sampler::sequential().distributed(rank, 3);
+            let batch = builder.clone().sampler(sampler).build().unwrap().next().unwrap().unwrap();
+            assert!(batch.sparse.ids().iter().copied().eq((first..first + 3000).flat_map(bag)));
+        }
     }
 }
 

@@ -78,14 +78,14 @@ impl<I: Id, W: Weight> Decoder<I, W> {
                 dense.push(field.clone().with_nullable(true));
             }
         }
-        let (projection, dense) = (Projection { names, sparse }, Arc::new(Schema::new(dense)));
+        let (projection, dense) = (Projection::new(names, sparse), Arc::new(Schema::new(dense)));
         Ok(Self { selection, projection, weight_column, dense, types: PhantomData })
     }
 
     /// Converts the `index`th column of the projection.
     pub fn decode(&self, index: usize, array: ArrayRef) -> Result<Column<I, W>> {
         let name = &self.projection.names[index];
-        if let Some(dense) = index.checked_sub(self.projection.sparse) {
+        if let Some(dense) = index.checked_sub(self.projection.sparse()) {
             Ok(Column::Dense(relabel(array, self.dense.field(dense).data_type())?))
         } else if index < self.selection.features.len() {
             let bags = Bags::from_arrow(name, &array)?;

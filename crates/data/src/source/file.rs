@@ -11,6 +11,8 @@ use std::time::SystemTime;
 use bytes::Bytes;
 use parquet::file::reader::{ChunkReader, Length};
 
+use super::spares::Spares;
+
 /// What tells that a file was rewritten while a source held its row counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Stamp {
@@ -29,23 +31,33 @@ impl From<Metadata> for Stamp {
 pub(crate) struct SharedFile {
     file: Arc<File>,
     pub stamp: Stamp,
+    pages: Spares<u8>,
 }
 
 impl SharedFile {
     pub fn open(path: &Path) -> io::Result<Self> {
         let file = File::open(path)?;
-        Ok(Self { stamp: file.metadata()?.into(), file: Arc::new(file) })
+        Ok(Self { stamp: file.metadata()?.into(), file: Arc::new(file), pages: Spares::default() })
+    }
+
+    /// The same file, with Parquet pages read into `pages`.
+    pub fn reading_into(&self, pages: &Spares<u8>) -> Self {
+        Self { pages: pages.clone(), ..self.clone() }
     }
 
     /// The bytes of `range`, which may come from a damaged index.
     pub fn read(&self, range: Range<u64>) -> io::Result<Vec<u8>> {
+        let mut bytes = vec![0; self.len_of(&range)?];
+        self.reader(range.start).read_exact(&mut bytes)?;
+        Ok(bytes)
+    }
+
+    fn len_of(&self, range: &Range<u64>) -> io::Result<usize> {
         if range.start > range.end || range.end > self.len() {
             let message = format!("truncated or damaged: bytes {range:?} of {}", self.len());
             return Err(io::Error::new(io::ErrorKind::UnexpectedEof, message));
         }
-        let mut bytes = vec![0; (range.end - range.start) as usize];
-        self.reader(range.start).read_exact(&mut bytes)?;
-        Ok(bytes)
+        Ok((range.end - range.start) as usize)
     }
 
     /// The first bytes, enough to tell the format.
@@ -109,6 +121,7 @@ impl ChunkReader for SharedFile {
     }
 
     fn get_bytes(&self, start: u64, length: usize) -> parquet::errors::Result<Bytes> {
-        Ok(self.read(start..start.saturating_add(length as u64))?.into())
+        let len = self.len_of(&(start..start.saturating_add(length as u64)))?;
+        Ok(self.pages.filled(len, |bytes| self.reader(start).read_exact(bytes))?)
     }
 }

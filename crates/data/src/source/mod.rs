@@ -3,8 +3,11 @@
 mod file;
 pub(crate) mod files;
 mod folder;
+mod integers;
 mod ipc;
 mod parquet;
+mod snappy;
+mod spares;
 
 use std::fmt;
 use std::io::BufReader;
@@ -17,6 +20,7 @@ use arrow_schema::{ArrowError, SchemaRef};
 
 use self::file::SharedFile;
 use self::files::Files;
+use self::spares::Spares;
 use crate::error::guarded;
 use crate::{Error, ErrorKind, Result, schema};
 
@@ -150,17 +154,32 @@ impl fmt::Debug for Stream {
     }
 }
 
-/// The columns to decode.
+/// The columns to decode, and the memory that decoding them reuses.
 #[derive(Debug)]
 pub(crate) struct Projection {
     pub names: Vec<String>,
-    /// How many of the first names hold ids or weights. The rest keep their Arrow types.
-    pub sparse: usize,
+    /// One for each column of ids or weights.
+    spares: Vec<Spares<i64>>,
+    pages: Spares<u8>,
 }
+
+impl Projection {
+    /// The first `sparse` columns hold ids or weights. The rest keep their Arrow types.
+    pub fn new(names: Vec<String>, sparse: usize) -> Self {
+        let spares = (0..sparse).map(|_| Spares::default()).collect();
+        Self { names, spares, pages: Spares::default() }
+    }
+
+    pub fn sparse(&self) -> usize {
+        self.spares.len()
+    }
+}
+
+type Chunks = Box<dyn Iterator<Item = Result<ArrayRef>> + Send>;
 
 /// One column of a run of rows, decoded a chunk at a time.
 pub(crate) struct ColumnReader {
     /// Proportional to the time it takes, so that the slowest column can start first.
     pub cost: u64,
-    pub chunks: Box<dyn Iterator<Item = Result<ArrayRef>> + Send>,
+    pub chunks: Chunks,
 }

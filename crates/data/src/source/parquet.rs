@@ -8,10 +8,17 @@ use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder, RowSelectionPolicy,
 };
-use parquet::file::metadata::{PageIndexPolicy, ParquetStatisticsPolicy};
+use parquet::basic::Compression;
+use parquet::column::page::PageReader;
+use parquet::column::reader::get_column_reader;
+use parquet::file::metadata::{PageIndexPolicy, ParquetMetaData, ParquetStatisticsPolicy};
+use parquet::file::serialized_reader::SerializedPageReader;
 
 use super::file::SharedFile;
-use super::{ColumnReader, Projection};
+use super::integers::{Chunk, Integers, item_type};
+use super::snappy::SnappyPages;
+use super::spares::Spares;
+use super::{Chunks, ColumnReader, Projection};
 use crate::{Error, Result, schema};
 
 /// The first and the last bytes of a Parquet file.
@@ -63,28 +70,69 @@ impl Footer {
         let as_stored = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
         let stored = ArrowReaderMetadata::try_new(Arc::clone(typed.metadata()), as_stored)?;
 
-        let leaves = typed.parquet_schema();
-        let mut costs = vec![0_u64; typed.schema().fields().len()];
-        for (leaf, column) in typed.metadata().row_group(group).columns().iter().enumerate() {
-            let cost = &mut costs[leaves.get_column_root_idx(leaf)];
-            *cost = cost.saturating_add(column.num_values().unsigned_abs());
-        }
+        let (leaves, row_group) = (typed.parquet_schema(), typed.metadata().row_group(group));
+        let file = &file.reading_into(&projection.pages);
+        // Each column's last leaf, which is its only one unless it holds structs or maps.
+        let mut leaf_of = vec![0; typed.schema().fields().len()];
+        (0..leaves.num_columns()).for_each(|leaf| leaf_of[leaves.get_column_root_idx(leaf)] = leaf);
 
-        let positions = schema::positions(typed.schema(), &projection.names)?;
-        let reader = |(index, position): (usize, usize)| {
-            let metadata = if index < projection.sparse { &stored } else { &typed };
+        let through_arrow = |metadata: &ArrowReaderMetadata, position| -> Result<Chunks> {
             let mut builder =
                 ParquetRecordBatchReaderBuilder::new_with_metadata(file.clone(), metadata.clone())
                     .with_row_groups(vec![group])
                     .with_projection(ProjectionMask::roots(leaves, [position]))
                     .with_row_selection_policy(RowSelectionPolicy::Selectors)
                     .with_batch_size(chunk);
-            if rows.len() as i64 != typed.metadata().row_group(group).num_rows() {
+            if rows.len() as i64 != row_group.num_rows() {
                 builder = builder.with_offset(rows.start).with_limit(rows.len());
             }
-            let chunks = builder.build()?.map(|batch| Ok(Arc::clone(batch?.column(0))));
-            Ok(ColumnReader { cost: costs[position], chunks: Box::new(chunks) })
+            Ok(Box::new(builder.build()?.map(|batch| Ok(Arc::clone(batch?.column(0))))))
         };
+        let reader = |(index, position): (usize, usize)| {
+            let (field, leaf) = (stored.schema().field(position), leaf_of[position]);
+            let metadata = row_group.column(leaf);
+            let chunks: Chunks = match (projection.spares.get(index), item_type(field.data_type()))
+            {
+                (Some(spares), Some(item)) => {
+                    let pages =
+                        pages(file, typed.metadata(), group, leaf, chunk, &projection.pages)?;
+                    let (name, reader) =
+                        (field.name(), get_column_reader(leaves.column(leaf), pages));
+                    let column = Chunk { name, item, metadata, rows: row_group.num_rows(), reader };
+                    Box::new(Integers::new(column, rows.clone(), chunk, spares.clone())?)
+                }
+                (Some(_), None) => through_arrow(&stored, position)?,
+                (None, _) => through_arrow(&typed, position)?,
+            };
+            Ok(ColumnReader { cost: metadata.num_values().unsigned_abs(), chunks })
+        };
+        let positions = schema::positions(typed.schema(), &projection.names)?;
         positions.into_iter().enumerate().map(reader).collect()
     }
+}
+
+/// The decompressed pages of one column of a row group, to be read `chunk` rows at a time.
+fn pages(
+    file: &SharedFile,
+    metadata: &ParquetMetaData,
+    group: usize,
+    leaf: usize,
+    chunk: usize,
+    spares: &Spares<u8>,
+) -> Result<Box<dyn PageReader>> {
+    let (column, rows) =
+        (metadata.row_group(group).column(leaf), metadata.row_group(group).num_rows());
+    let offsets =
+        metadata.page_index().and_then(|index| index.page_locations(group, leaf).cloned());
+    let open =
+        |column| SerializedPageReader::new(Arc::new(file.clone()), column, rows as usize, offsets);
+    if column.compression() != Compression::SNAPPY {
+        return Ok(Box::new(open(column)?));
+    }
+    let as_stored =
+        column.clone().into_builder().set_compression(Compression::UNCOMPRESSED).build()?;
+    // Writers aim for pages of 1 MiB, so this is about the pages of one chunk.
+    let chunk_bytes = column.uncompressed_size() as f64 * chunk as f64 / rows as f64;
+    let together = (chunk_bytes as usize >> 20).clamp(1, 8);
+    Ok(Box::new(SnappyPages::new(open(&as_stored)?, spares.clone(), together)))
 }
