@@ -43,7 +43,7 @@ class Case:
 
 
 CASES = [
-    Case("Multi-hot", "multi-hot"),
+    Case("Multi-hot, batch 8192", "multi-hot"),
     Case("Multi-hot, batch 256", "multi-hot", batch_size=256),
     Case("Multi-hot, one row group", "one-group"),
     Case("Multi-hot, Zstandard", "zstd"),
@@ -128,11 +128,16 @@ def speed(args: argparse.Namespace, folder: Path) -> None:
 
 
 def memory(args: argparse.Namespace, folder: Path) -> None:
-    print(f"| Peak memory, MiB | {ROWS:,} rows | {10 * ROWS:,} rows |\n|---|---|---|")
-    for case in (Case("In order", "", epochs=1), Case("Shuffled", "", shuffled=True, epochs=1)):
-        paths = (prepared(folder, name) for name in ("multi-hot", "tenfold"))
-        peaks = (run_ours(args.program, path, case, args.threads)["peak_bytes"] for path in paths)
-        print(f"| {case.name} |", *(f"{peak / 2**20:.0f} |" for peak in peaks), flush=True)
+    print(
+        f"| Peak memory, MiB | {ROWS:,} rows | The same, 10 epochs | {10 * ROWS:,} rows |",
+        "|---|---|---|---|",
+        sep="\n",
+    )
+    for name, shuffled in (("In order", False), ("Shuffled", True)):
+        runs = [("multi-hot", 1), ("multi-hot", 10), ("tenfold", 1)]
+        cases = (Case(name, file, shuffled=shuffled, epochs=epochs) for file, epochs in runs)
+        results = (run_ours(args.program, prepared(folder, c.file), c, args.threads) for c in cases)
+        print(f"| {name} |", *(f"{r['peak_bytes'] / 2**20:.0f} |" for r in results), flush=True)
 
 
 def main() -> None:
