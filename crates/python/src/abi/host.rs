@@ -51,12 +51,11 @@ impl Device for Cpu {
 impl Sink for Output<'_> {
     fn reserve(&mut self, bytes: usize) -> serrate_core::Result<&mut [MaybeUninit<u8>]> {
         let start = self.allocate(Place::Host, bytes)?;
+        if bytes == 0 {
+            return Ok(&mut []);
+        }
         // SAFETY: those are `bytes` bytes of a new host tensor that only `self` refers to.
-        Ok(if bytes == 0 {
-            &mut []
-        } else {
-            unsafe { slice::from_raw_parts_mut(start.cast(), bytes) }
-        })
+        Ok(unsafe { slice::from_raw_parts_mut(start.cast(), bytes) })
     }
 
     unsafe fn commit(&mut self, _: usize) {}

@@ -1,9 +1,9 @@
 """Gradients that cost nothing in the calls that need none.
 
 An autograd kernel written in Python adds 5 µs to every call, more than a small batch takes. So an
-operator has none. Its Rust kernel looks at its own arguments, and sends the call back
-to `record` if one requires a gradient. Tracing, tensor subclasses and `torch.func` take a call
-away before it reaches that kernel, so `intercept` catches those calls at their dispatch keys.
+operator has none. Its Rust kernel looks at its own arguments, and sends the call back to `record`
+if one requires a gradient. Tracing, tensor subclasses and `torch.func` take a call away before it
+reaches that kernel, so `intercept` catches those calls at their dispatch keys.
 """
 
 from collections.abc import Callable, Iterable
