@@ -17,6 +17,11 @@ pub fn register<B: Device + PadOps>(table: &mut Table) {
         nested::<B>,
     );
     table.add(
+        "jagged_to_padded_dense_forward(Tensor values, Tensor[] offsets, SymInt[] max_lengths, \
+         float padding_value=0.) -> Tensor",
+        nested::<B>,
+    );
+    table.add(
         "jagged_1d_to_dense(Tensor values, Tensor offsets, SymInt max_sequence_length, \
          int padding_value) -> Tensor",
         |backend: &B, values: Tensor, offsets: Tensor, max_length: i64, padding: i64| {

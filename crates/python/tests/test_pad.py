@@ -116,6 +116,17 @@ def test_gradients_survive_install(installed, name, args):
     )
 
 
+def test_installed_padding_is_served_in_both_directions(installed):
+    values, before = torch.ones(4, requires_grad=True), serrate.torch.call_counts()
+    installed.jagged_to_padded_dense(values, [OFFSETS], [2]).sum().backward()
+    assert lists(values.grad) == [1, 1, 0, 1]
+    with torch.inference_mode():
+        installed.jagged_to_padded_dense(values, [OFFSETS], [2])
+    for name, count in (("forward", 2), ("backward", 1)):
+        name = f"jagged_to_padded_dense_{name}"
+        assert serrate.torch.call_counts()[name] == before[name] + count
+
+
 def test_installed_unpadding_keeps_fbgemms_exception_and_offsets(installed):
     before = serrate.torch.call_counts()["dense_to_jagged"]
     assert installed.dense_to_jagged(DENSE, [OFFSETS])[1][0] is OFFSETS

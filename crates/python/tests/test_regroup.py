@@ -91,7 +91,7 @@ def test_torchrec_sparse_calls_nothing_else(installed):
     with open(sparse.__file__, encoding="utf-8") as source:
         called = set(re.findall(r"torch\.ops\.fbgemm\.(\w+)", source.read()))
     assert called
-    assert called <= set(serrate.torch.install())
+    assert called <= {name.removesuffix("_forward") for name in serrate.torch.install()}
 
     keys, widths, groups = NAMED
     inputs = [torch.tensor([[1.0, 2, 3]]), torch.tensor([[4.0]])]

@@ -13,6 +13,7 @@ __all__ = [
     "jagged_2d_to_dense",
     "jagged_to_padded_dense",
     "jagged_to_padded_dense_backward",
+    "jagged_to_padded_dense_forward",
     "pack_segments",
     "pack_segments_backward",
 ]
@@ -22,7 +23,9 @@ def _padded(values: Tensor, bags: int, max_lengths: Sequence[int]) -> Tensor:
     return values.new_empty((bags, *max_lengths, *values.shape[1:]))
 
 
-@operator("operators/pad")
+# FBGEMM's operator of this name is made of `_forward` and `_backward`, and exported graphs are
+# expected to hold the first. So `install` replaces those two, and leaves this one.
+@operator("operators/pad", replaces=None)
 def jagged_to_padded_dense(
     values: Tensor,
     offsets: Sequence[Tensor],
@@ -34,6 +37,21 @@ def jagged_to_padded_dense(
     >>> jagged_to_padded_dense(torch.tensor([7, 8, 9, 4]), [torch.tensor([0, 3, 4])], [2], -1)
     tensor([[ 7,  8],
             [ 4, -1]])
+    """
+    return _padded(values, offsets[0].numel() - 1, max_lengths)
+
+
+@operator("operators/pad")
+def jagged_to_padded_dense_forward(
+    values: Tensor,
+    offsets: Sequence[Tensor],
+    max_lengths: Sequence[int],
+    padding_value: float = 0.0,
+) -> Tensor:
+    """`jagged_to_padded_dense` without its gradient, as FBGEMM's own autograd calls it.
+
+    >>> jagged_to_padded_dense_forward(torch.tensor([7]), [torch.tensor([0, 1])], [2])
+    tensor([[7, 0]])
     """
     return _padded(values, offsets[0].numel() - 1, max_lengths)
 
