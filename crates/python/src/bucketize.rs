@@ -3,11 +3,12 @@
 use serrate_core::bucketize::{
     BucketizeCall, BucketizeOps, BucketizeOuts, RestoreOrderCall, Routing, RoutingArrays,
 };
-use serrate_core::{Constraint, Jagged, check};
+use serrate_core::{Array, Constraint, DType, Jagged, check};
+use serrate_cpu::Cpu;
 
 use crate::{Device, Error, Output, Result, Table, Tensor};
 
-pub fn register<B: Device + BucketizeOps>(table: &mut Table) {
+pub fn register<B: Routes>(table: &mut Table) {
     table.add(
         "block_bucketize_sparse_features(Tensor lengths, Tensor indices, bool bucketize_pos, \
          bool sequence, Tensor block_sizes, SymInt my_size, Tensor? weights=None, \
@@ -52,7 +53,7 @@ type Maybe = Option<Tensor>;
 /// Lengths, ids, weights, positions, the restore order and the bucket mapping.
 type Routed = (Tensor, Tensor, Maybe, Maybe, Maybe, Maybe);
 
-fn with_upstream_name(error: serrate_core::Error) -> Error {
+pub fn with_upstream_name(error: serrate_core::Error) -> Error {
     const NAMES: &[(&str, &str)] = &[
         ("ids", "indices"),
         ("buckets", "my_size"),
@@ -70,10 +71,82 @@ fn with_upstream_name(error: serrate_core::Error) -> Error {
     error.rename(NAMES).into()
 }
 
-/// `extras` says whether the positions, the restore order and the bucket mapping are wanted.
-fn route<B: Device + BucketizeOps>(
+/// The tensors that describe a plan.
+pub struct Plan<'a> {
+    pub buckets: i64,
+    pub block_sizes: &'a Tensor,
+    pub total_blocks: Option<&'a Tensor>,
+    pub boundaries: &'a [Tensor],
+    pub keep_ids: bool,
+    pub keep_ids_per_feature: Option<&'a Tensor>,
+}
+
+impl Plan<'_> {
+    /// Reads and checks the plan on the host.
+    fn routing(&self, id_type: DType) -> Result<Routing> {
+        let mut lists = Vec::with_capacity(self.boundaries.len());
+        for list in self.boundaries {
+            lists.push(list.on_host()?);
+        }
+        let arrays = RoutingArrays {
+            buckets: self.buckets,
+            block_sizes: self.block_sizes.on_host()?,
+            total_blocks: self.total_blocks.map(Tensor::on_host).transpose()?,
+            boundaries: &lists,
+            keep_ids: self.keep_ids,
+            keep_ids_per_feature: self
+                .keep_ids_per_feature
+                .map(Tensor::flags_on_host)
+                .transpose()?,
+        };
+        Routing::from_arrays(id_type, arrays).map_err(with_upstream_name)
+    }
+}
+
+/// A backend that bucketizes by a [`Plan`]. One on a device reads it there, and need not wait.
+pub trait Routes: Device + BucketizeOps {
+    fn route_by(
+        &self,
+        plan: &Plan<'_>,
+        source: Jagged<'_, Self::Memory>,
+        batch_sizes: Option<Array<'_, Self::Memory>>,
+        outs: BucketizeOuts<Self::Out<'_>>,
+    ) -> Result<()>;
+}
+
+impl Routes for Cpu {
+    fn route_by(
+        &self,
+        plan: &Plan<'_>,
+        source: Jagged<'_>,
+        batch_sizes: Option<Array<'_>>,
+        outs: BucketizeOuts<Self::Out<'_>>,
+    ) -> Result<()> {
+        run(self, &plan.routing(source.values.array().dtype())?, source, batch_sizes, outs)
+    }
+}
+
+fn run<B: Routes>(
     backend: &B,
     routing: &Routing,
+    source: Jagged<'_, B::Memory>,
+    batch_sizes: Option<Array<'_, B::Memory>>,
+    outs: BucketizeOuts<B::Out<'_>>,
+) -> Result<()> {
+    BucketizeCall::new(routing, source.shorten(), batch_sizes.map(Array::shorten))
+        .and_then(|call| backend.run_bucketize(call, outs))
+        .map_err(with_upstream_name)
+}
+
+enum Rules<'a> {
+    Tensors(Plan<'a>),
+    Checked(Routing),
+}
+
+/// `extras` says whether the positions, the restore order and the bucket mapping are wanted.
+fn route<B: Routes>(
+    backend: &B,
+    rules: &Rules<'_>,
     lengths: &Tensor,
     ids: &Tensor,
     weights: Option<&Tensor>,
@@ -100,16 +173,17 @@ fn route<B: Device + BucketizeOps>(
         bucket_offsets: None,
         used_fallback: None,
     };
-    BucketizeCall::new(routing, source, batch_sizes)
-        .and_then(|call| backend.run_bucketize(call, outs))
-        .map_err(with_upstream_name)?;
+    match rules {
+        Rules::Tensors(plan) => backend.route_by(plan, source, batch_sizes, outs)?,
+        Rules::Checked(routing) => run(backend, routing, source, batch_sizes, outs)?,
+    }
     let finish = |output: Option<Output<'_>>| output.map(Output::finish).transpose();
     let (lengths, ids, weights) = (new_lengths.finish()?, new_ids.finish()?, finish(new_weights)?);
     Ok((lengths, ids, weights, finish(positions)?, finish(order)?, finish(mapping)?))
 }
 
 /// The most general form. Like upstream's CPU kernel, it has no use for `max_B`.
-fn block_with_mapping<B: Device + BucketizeOps>(
+fn block_with_mapping<B: Routes>(
     backend: &B,
     lengths: Tensor,
     ids: Tensor,
@@ -126,25 +200,20 @@ fn block_with_mapping<B: Device + BucketizeOps>(
     total_blocks: Maybe,
     keep_per_feature: Maybe,
 ) -> Result<Routed> {
-    let mut lists = Vec::with_capacity(boundaries.as_ref().map_or(0, Vec::len));
-    for list in boundaries.iter().flatten() {
-        lists.push(list.on_host()?);
-    }
-    let arrays = RoutingArrays {
+    let rules = Rules::Tensors(Plan {
         buckets,
-        block_sizes: block_sizes.on_host()?,
-        total_blocks: total_blocks.as_ref().map(Tensor::on_host).transpose()?,
-        boundaries: &lists,
+        block_sizes: &block_sizes,
+        total_blocks: total_blocks.as_ref(),
+        boundaries: boundaries.as_deref().unwrap_or_default(),
         keep_ids,
-        keep_ids_per_feature: keep_per_feature.as_ref().map(Tensor::flags_on_host).transpose()?,
-    };
-    let routing = Routing::from_arrays(ids.dtype(), arrays).map_err(with_upstream_name)?;
+        keep_ids_per_feature: keep_per_feature.as_ref(),
+    });
     let extras = [positions, sequence, mapping];
-    route(backend, &routing, &lengths, &ids, weights.as_ref(), batch_sizes.as_ref(), extras)
+    route(backend, &rules, &lengths, &ids, weights.as_ref(), batch_sizes.as_ref(), extras)
 }
 
 #[rustfmt::skip]
-fn block<B: Device + BucketizeOps>(
+fn block<B: Routes>(
     backend: &B, lengths: Tensor, ids: Tensor, positions: bool, sequence: bool, block_sizes: Tensor,
     buckets: i64, weights: Maybe, batch_sizes: Maybe, max_batch_size: i64,
     boundaries: Option<Vec<Tensor>>, keep_ids: bool, total_blocks: Maybe, keep_per_feature: Maybe,
@@ -157,7 +226,7 @@ fn block<B: Device + BucketizeOps>(
 }
 
 #[rustfmt::skip]
-fn block_with_wide_weights<B: Device + BucketizeOps>(
+fn block_with_wide_weights<B: Routes>(
     backend: &B, lengths: Tensor, ids: Tensor, positions: bool, sequence: bool, block_sizes: Tensor,
     buckets: i64, weights: Tensor, width: i64, batch_sizes: Maybe, max_batch_size: i64,
     boundaries: Option<Vec<Tensor>>, keep_ids: bool, total_blocks: Maybe, keep_per_feature: Maybe,
@@ -175,7 +244,7 @@ fn block_with_wide_weights<B: Device + BucketizeOps>(
     Ok((lengths, ids, weights, positions, order))
 }
 
-fn modulo<B: Device + BucketizeOps>(
+fn modulo<B: Routes>(
     backend: &B,
     lengths: Tensor,
     ids: Tensor,
@@ -186,11 +255,11 @@ fn modulo<B: Device + BucketizeOps>(
     let routing = Routing::modulo(ids.dtype(), buckets).map_err(with_upstream_name)?;
     let extras = [positions, false, false];
     let (lengths, ids, weights, positions, ..) =
-        route(backend, &routing, &lengths, &ids, weights.as_ref(), None, extras)?;
+        route(backend, &Rules::Checked(routing), &lengths, &ids, weights.as_ref(), None, extras)?;
     Ok((lengths, ids, weights, positions))
 }
 
-fn restore_order<B: Device + BucketizeOps>(
+fn restore_order<B: Routes>(
     backend: &B,
     lengths: Tensor,
     bucketized_lengths: Tensor,
