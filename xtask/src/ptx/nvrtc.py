@@ -5,7 +5,13 @@ import sys
 from pathlib import Path
 
 # No fused multiply-add: sums must round as they do on the CPU.
-OPTIONS = [b"-arch=compute_75", b"-std=c++17", b"-device-int128", b"-fmad=false", b"-default-device"]
+OPTIONS = [
+    b"-arch=compute_75",
+    b"-std=c++17",
+    b"-device-int128",
+    b"-fmad=false",
+    b"-default-device",
+]
 
 
 def compile_to_ptx(tools: Path, source: Path) -> str:
