@@ -109,9 +109,7 @@ impl<'a, L: Integer, V: Element> Batch<'a, L, V> {
         let (Some(first), Some(last)) = (offsets.first(), offsets.last()) else {
             return Err(Error::new(Constraint::Count, "offsets", 0, "have at least 1"));
         };
-        if !offsets.is_sorted() || (*first).into() < 0 || last.bits() > values.len() as u64 {
-            check::offsets_within("offsets", offsets.array().ints(), values.len())?;
-        }
+        check::offsets_within("offsets", offsets.array().ints(), values.len())?;
         let values = &values[first.bits() as usize..last.bits() as usize];
         Self::of(Bags::Offsets(offsets), values.array()).with_features(features)
     }

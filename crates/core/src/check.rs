@@ -126,6 +126,10 @@ pub fn lengths(argument: &'static str, lengths: Ints<'_>) -> Result<i128> {
 
 /// `offsets` start at zero or above and never decrease.
 pub fn offsets(argument: &'static str, offsets: Ints<'_>) -> Result<()> {
+    if crate::with_ints!(offsets, all => all.is_sorted() && all.first().is_none_or(|&first| first >= 0))
+    {
+        return Ok(());
+    }
     offsets.iter().enumerate().try_for_each(|(i, offset)| {
         match i {
             0 => non_negative(argument, offset).map(drop),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{Array, Constraint, DType, Divisor, Error, Ints, Result, check};
+use crate::{Array, Constraint, DType, Divisor, Error, Integer, Ints, Result, check, with_ints};
 
 /// The most buckets a plan can have.
 pub const MAX_BUCKETS: usize = 1 << 20;
@@ -240,6 +240,12 @@ impl Rules {
         let buckets = self.buckets.get() as usize;
         check::count("boundaries", boundaries.len(), buckets + 1, "one more than the buckets")?;
         check::offsets("boundaries", boundaries)?;
+        if self.table.is_empty() {
+            // Usually every feature has boundaries if one does. If not, the room goes unused.
+            _ = self
+                .table
+                .try_reserve(self.rules.capacity().min(1024) * boundaries.len().min(1024));
+        }
         let (first, end) = (boundaries.bits(0), boundaries.bits(buckets));
         if rule.block_size != 0 {
             (rule.mode, rule.limit) = (Mode::Boundaries, end);
@@ -259,7 +265,7 @@ impl Rules {
             let cut = |boundary| (boundary as u128 * blocks).div_ceil(end.into()) as u64;
             self.table.extend(boundaries.iter().map(cut));
         }
-        self.table.extend(boundaries.iter().map(i64::cast_unsigned));
+        with_ints!(boundaries, list => self.table.extend(list.iter().map(|boundary| boundary.bits())));
         Ok(())
     }
 }

@@ -4,11 +4,10 @@ use std::mem::MaybeUninit;
 use std::ops::{Add, Range};
 
 use fearless_simd::{Simd, dispatch};
+use serrate_core::Result;
 use serrate_core::scan::{SUM_CHUNK, SegmentSumCall};
-use serrate_core::{Result, with_ints};
 
 use super::adder::Adder;
-use crate::bags::explain;
 use crate::output::Output;
 use crate::parallel::ranges;
 use crate::{Cpu, Sink};
@@ -19,44 +18,66 @@ pub(super) fn sum_segments<A: Adder>(
     adder: &A,
     sink: &mut dyn Sink,
 ) -> Result<()> {
-    let (offsets, segments) = (call.offsets().ints(), call.segments());
-    let sorted = with_ints!(offsets, offsets => offsets.is_sorted());
-    if !sorted || offsets.get(0) < 0 || offsets.get(segments) as usize > call.offset_limit() {
-        return Err(explain(call.check()));
-    }
-    let mut out = Output::<A::Value>::new(sink, segments)?;
+    call.check()?;
+    let mut out = Output::<A::Value>::new(sink, call.segments())?;
+    let whole = cost(call, call.segments()) - cost(call, 0);
+    match cpu.chunk_len(whole, size_of::<A::Value>()) {
+        share if share < whole => sum_in_shares(cpu, call, adder, share, &mut out),
+        _ => sum_run(cpu, call, adder, 0, &mut out),
+    }?;
+    // SAFETY: the runs and giants cover the segments, and each that succeeded wrote all its sums.
+    unsafe { out.finish() };
+    Ok(())
+}
 
-    // Tasks are runs of segments of about equal cost, which a segment adds a few values' worth to.
-    let cost = |segment: usize| offsets.get(segment) as usize * call.batch_size() + 16 * segment;
-    let share = cpu.chunk_len(cost(segments) - cost(0), size_of::<A::Value>());
-    let (mut tasks, mut giants, mut rest, mut first) = (Vec::new(), Vec::new(), &mut out[..], 0);
-    while first < segments {
-        let (mut low, mut high) = (first, segments);
-        while low < high {
-            let end = (low + high).div_ceil(2);
-            (low, high) =
-                if cost(end) - cost(first) <= share { (end, high) } else { (low, end - 1) };
+/// The work before a segment, in values. Each segment adds a few values' worth.
+fn cost(call: SegmentSumCall<'_>, segment: usize) -> usize {
+    call.offsets().ints().get(segment) as usize * call.batch_size() + 16 * segment
+}
+
+/// Sums runs of segments that cost about `share` in parallel, and then each giant segment.
+fn sum_in_shares<A: Adder>(
+    cpu: &Cpu,
+    call: SegmentSumCall<'_>,
+    adder: &A,
+    share: usize,
+    mut out: &mut [MaybeUninit<A::Value>],
+) -> Result<()> {
+    let (mut runs, mut giants, mut first) = (Vec::new(), Vec::new(), 0);
+    while first < call.segments() {
+        let (mut end, mut most) = (first + 1, call.segments());
+        while end < most {
+            let middle = (end + most).div_ceil(2);
+            let fits = cost(call, middle) - cost(call, first) <= share;
+            (end, most) = if fits { (middle, most) } else { (end, middle - 1) };
         }
-        let count = (low - first).max(1);
         let sums;
-        (sums, rest) = rest.split_at_mut(count);
+        (sums, out) = out.split_at_mut(end - first);
         let giant = call.segment(first).len() > share.max(SUM_CHUNK).saturating_mul(2);
-        if giant { &mut giants } else { &mut tasks }.push((first, sums));
-        first += count;
+        if giant { &mut giants } else { &mut runs }.push((first, sums));
+        first = end;
     }
 
-    let mut results = cpu.map(tasks, |(first, sums)| {
-        (first, dispatch!(cpu.level, simd => sum_each(simd, call, adder, first, sums)))
-    });
+    let mut results =
+        cpu.map(runs, |(first, sums)| (first, sum_run(cpu, call, adder, first, sums)));
     for (segment, sum) in giants {
         let total = sum_giant(cpu, adder, call.segment(segment), share);
         results.push((segment, adder.finish(segment, total).map(|total| _ = sum[0].write(total))));
     }
     results.sort_by_key(|&(first, _)| first);
-    results.into_iter().try_for_each(|(_, result)| result)?;
-    // SAFETY: the tasks and giants cover the segments, and each that succeeded wrote all its sums.
-    unsafe { out.finish() };
-    Ok(())
+    results.into_iter().try_for_each(|(_, result)| result)
+}
+
+/// Sums the segments from `first` on.
+#[inline(never)]
+fn sum_run<A: Adder>(
+    cpu: &Cpu,
+    call: SegmentSumCall<'_>,
+    adder: &A,
+    first: usize,
+    sums: &mut [MaybeUninit<A::Value>],
+) -> Result<()> {
+    dispatch!(cpu.level, simd => sum_each(simd, call, adder, first, sums))
 }
 
 #[inline(always)]
@@ -68,7 +89,7 @@ fn sum_each<S: Simd, A: Adder>(
     sums: &mut [MaybeUninit<A::Value>],
 ) -> Result<()> {
     let offsets = call.offsets().ints();
-    let mut end = call.segment(first).start;
+    let mut end = offsets.get(first) as usize * call.batch_size();
     for (segment, out) in (first..).zip(sums) {
         let (mut start, mut sum) = (end, A::Partial::default());
         end = offsets.get(segment + 1) as usize * call.batch_size();
