@@ -60,7 +60,7 @@ macro_rules! value_from {
 }
 value_from!(Int, i128::from, i32, i64, i128, u32, u64);
 value_from!(Int, |value| value as i128, usize);
-value_from!(Text, |value| format!("{value}"), &str, String, f64, crate::DType);
+value_from!(Text, |value| ToString::to_string(&value), &str, String, f64, crate::DType);
 
 impl fmt::Display for Value {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

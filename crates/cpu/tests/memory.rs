@@ -61,11 +61,11 @@ fn bucketize_needs_four_bytes_per_id_and_a_tile() -> Result<()> {
     Ok(())
 }
 
-fn refuses_large_outputs<B: BucketizeOps + PermuteOps + ScanOps + PadOps + RangeOps>(
+fn refuses_large_outputs<B>(
     backend: &B,
 ) -> Result<()>
 where
-    B: Backend<Memory = serrate_core::Host>,
+    B: BucketizeOps<Memory = serrate_core::Host> + PermuteOps + ScanOps + PadOps + RangeOps,
 {
     let (zeros, ids) = (vec![0; 10_000], vec![0i64; 10_000]);
     let plan = Bucketize::<i64>::builder(1 << 20).feature(Split::hashed()).build()?;
