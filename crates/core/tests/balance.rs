@@ -9,12 +9,12 @@ fn load(sample: &[i32], start: i32, end: i32) -> usize {
 }
 
 /// The least peak load of any boundaries from `start`, by trying them all.
-fn best_peak(sample: &[i32], start: i32, rows: i32, buckets: usize, cap: i32) -> Option<usize> {
-    if buckets == 0 {
+fn best_peak(sample: &[i32], start: i32, rows: i32, loads: &[usize], cap: i32) -> Option<usize> {
+    let Some((own, later)) = loads.split_first() else {
         return (start == rows).then_some(0);
-    }
+    };
     let peak =
-        |end| Some(best_peak(sample, end, rows, buckets - 1, cap)?.max(load(sample, start, end)));
+        |end| Some(best_peak(sample, end, rows, later, cap)?.max(own + load(sample, start, end)));
     (start..=rows.min(start + cap)).filter_map(peak).min()
 }
 
@@ -29,16 +29,18 @@ proptest! {
     #[test]
     fn no_boundaries_have_a_lower_peak(
         (rows, sample) in (1..12).prop_flat_map(|rows| (Just(rows), prop::collection::vec(0..rows, 0..20))),
-        buckets in 1..5usize,
+        loads in prop::collection::vec(prop_oneof![Just(0), 0..9usize], 1..5),
         cap in 0..14,
     ) {
-        let planned = Balance::new(buckets, rows).max_rows(cap).boundaries(&sample).ok();
+        let buckets = loads.len();
+        let balance = Balance::new(buckets, rows).max_rows(cap).on_top_of(loads.clone());
+        let planned = balance.boundaries(&sample).ok();
         let peak = planned.map(|cuts| {
             assert_eq!((cuts.len(), cuts[0], cuts[buckets]), (buckets + 1, 0, rows));
             assert!(cuts.windows(2).all(|pair| (0..=cap).contains(&(pair[1] - pair[0]))));
-            cuts.windows(2).map(|pair| load(&sample, pair[0], pair[1])).max().unwrap()
+            (0..buckets).map(|j| loads[j] + load(&sample, cuts[j], cuts[j + 1])).max().unwrap()
         });
-        prop_assert_eq!(peak, best_peak(&sample, 0, rows, buckets, cap));
+        prop_assert_eq!(peak, best_peak(&sample, 0, rows, &loads, cap));
     }
 }
 

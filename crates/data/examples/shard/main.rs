@@ -98,8 +98,7 @@ fn shard(args: &Args) -> Result<Report> {
 
     let cpu = Cpu::detect();
     let mut uniform = Router::new(ranks, surveys.iter().map(|survey| survey.uniform(ranks)))?;
-    let splits: Result<Vec<_>> = surveys.iter().map(|survey| survey.balanced(ranks)).collect();
-    let mut balanced = Router::new(ranks, splits?)?;
+    let mut balanced = Router::new(ranks, plan::balanced(&surveys, ranks)?)?;
     let started = std::time::Instant::now();
     for_each_batch("routing", loader.build()?, Some(rows), |batch| {
         uniform.route(&cpu, batch.as_batch())?;

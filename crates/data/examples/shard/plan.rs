@@ -1,5 +1,7 @@
 //! What one pass learns about a column, and the two ways to split its table.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 use serrate_core::prelude::*;
 
@@ -52,14 +54,34 @@ impl Survey {
         self.table_rows().map_or_else(Split::hashed, blocks)
     }
 
-    pub fn balanced(&self, ranks: usize) -> Result<Split<i64>> {
-        if let Some(rows) = self.table_rows() {
-            return Ok(Split::boundaries(Balance::new(ranks, rows).boundaries(&self.sample)?));
-        }
+    /// Balances this table on top of the ranks' `loads`, and adds its own to them.
+    fn balanced(&self, loads: &mut [usize]) -> Result<Split<i64>> {
         let remainder = |id: &i64| (id.cast_unsigned() % REMAINDERS as u64) as i64;
-        let sample: Vec<_> = self.sample.iter().map(remainder).collect();
-        let boundaries = Balance::new(ranks, REMAINDERS).boundaries(&sample)?;
-        // Renumbered, the hashes of one rank could collide.
-        Ok(Split::hashed_boundaries(boundaries).total_blocks(REMAINDERS).keep_ids())
+        let (rows, sample) = match self.table_rows() {
+            Some(rows) => (rows, self.sample.clone()),
+            None => (REMAINDERS, self.sample.iter().map(remainder).collect()),
+        };
+        let sampled_loads: Vec<_> = loads.iter().map(|load| load / self.stride).collect();
+        let boundaries =
+            Balance::new(loads.len(), rows).on_top_of(sampled_loads).boundaries(&sample)?;
+        for id in sample {
+            loads[boundaries.partition_point(|&start| start <= id) - 1] += self.stride;
+        }
+        Ok(match self.table_rows() {
+            Some(_) => Split::boundaries(boundaries),
+            // Renumbered, the hashes of one rank could collide.
+            None => Split::hashed_boundaries(boundaries).total_blocks(REMAINDERS).keep_ids(),
+        })
     }
+}
+
+/// Splits every table. Those with many distinct ids go last, as they can even out the others.
+pub fn balanced(surveys: &[Survey], ranks: usize) -> Result<Vec<Split<i64>>> {
+    let mut order: Vec<_> = (0..surveys.len()).collect();
+    order.sort_by_cached_key(|&table| surveys[table].sample.iter().collect::<HashSet<_>>().len());
+    let (mut splits, mut loads) = (vec![Split::hashed(); surveys.len()], vec![0; ranks]);
+    for table in order {
+        splits[table] = surveys[table].balanced(&mut loads)?;
+    }
+    Ok(splits)
 }
