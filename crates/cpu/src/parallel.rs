@@ -75,10 +75,10 @@ impl Cpu {
         match self.parallel.threads() {
             0 | 1 => 1,
             threads => match bytes / self.grain {
-    few if few < threads => few,
-    // A whole number each, or the last task would run alone.
-    many => (many / threads).min(TASKS_PER_THREAD) * threads,
-},
+                few if few < threads => few,
+                // A whole number each, or the last task would run alone.
+                many => (many / threads).min(TASKS_PER_THREAD) * threads,
+            },
         }
     }
 

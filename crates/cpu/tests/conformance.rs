@@ -1,20 +1,14 @@
-//! Holds the tuned kernels equal to the reference.
+//! Holds the tuned kernels equal to the reference. Pooling has a file of its own.
 
 mod common;
 
-use serrate_golden::families::{bucketize, permute, scan};
-
-#[test]
-fn bucketize() {
-    common::check(&bucketize::family());
+macro_rules! conformance {
+    ($($family:ident)*) => {$(
+        #[test]
+        fn $family() {
+            common::check(&serrate_golden::families::$family::family());
+        }
+    )*};
 }
 
-#[test]
-fn permute() {
-    common::check(&permute::family());
-}
-
-#[test]
-fn scan() {
-    common::check(&scan::family());
-}
+conformance!(accumulate bucketize merge pad permute range regroup scan unique);

@@ -61,9 +61,7 @@ fn bucketize_needs_four_bytes_per_id_and_a_tile() -> Result<()> {
     Ok(())
 }
 
-fn refuses_large_outputs<B>(
-    backend: &B,
-) -> Result<()>
+fn refuses_large_outputs<B>(backend: &B) -> Result<()>
 where
     B: BucketizeOps<Memory = serrate_core::Host> + PermuteOps + ScanOps + PadOps + RangeOps,
 {

@@ -41,10 +41,18 @@ impl<B: Backend> Family<B> {
 macro_rules! families {
     () => {{
         use $crate::families::*;
-        let mut all = vec![bucketize::family(), permute::family(), scan::family()];
-        all.extend(range::families());
-        all.extend(pool::families());
-        all
+        vec![
+            accumulate::family(),
+            bucketize::family(),
+            merge::family(),
+            pad::family(),
+            permute::family(),
+            pool::family(),
+            range::family(),
+            regroup::family(),
+            scan::family(),
+            unique::family(),
+        ]
     }};
 }
 

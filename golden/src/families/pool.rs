@@ -14,11 +14,6 @@ pub fn family<B: PoolOps>() -> Family<B> {
     Family { name: "pool", ops: &[POOL_1D, POOL_2D], run, reference: run, random }
 }
 
-/// The families that are registered here.
-pub fn families<B: PoolOps>() -> Vec<Family<B>> {
-    vec![family()]
-}
-
 fn run<B: PoolOps>(backend: &B, case: &Case) -> Result<Outputs> {
     let output = match case.op.as_str() {
         POOL_1D => pool::<B, 1>(backend, case),

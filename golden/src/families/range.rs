@@ -1,33 +1,13 @@
 //! Cases of the ranges.
 
-use serrate_core::accumulate::AccumulateOps;
-use serrate_core::pad::PadOps;
-use serrate_core::permute::PermuteOps;
 use serrate_core::range::{RangeCall, RangeOps};
-use serrate_core::regroup::RegroupOps;
-use serrate_core::unique::UniqueOps;
 use serrate_core::{Result, check};
 
-use super::{accumulate, merge, offsets, pad, regroup, unique};
+use super::offsets;
 use crate::{Case, Dice, Family, Outputs, Staged, Tensor};
 
 const OFFSETS: &str = "offsets_range";
 const LENGTHS: &str = "lengths_range";
-
-/// The families of the jagged toolkit.
-pub fn families<B>() -> Vec<Family<B>>
-where
-    B: RangeOps + PadOps + RegroupOps + UniqueOps + AccumulateOps + PermuteOps,
-{
-    vec![
-        family(),
-        pad::family(),
-        regroup::family(),
-        unique::family(),
-        accumulate::family(),
-        merge::family(),
-    ]
-}
 
 /// The ranges on backend `B`.
 pub fn family<B: RangeOps>() -> Family<B> {
