@@ -1,8 +1,5 @@
 //! The arithmetic that kernels need on `i32` and `i64` alike.
 
-use std::mem::MaybeUninit;
-use std::sync::atomic::{AtomicI32, AtomicI64, Ordering};
-
 use fearless_simd::{Simd, SimdInt, SimdIntElement, i32x8, i64x4};
 use serrate_core::Integer;
 
@@ -23,13 +20,6 @@ pub(crate) trait Word: Integer + SimdIntElement {
     /// Shifts right, reading `self` as unsigned.
     fn shift_down(self, bits: u32) -> Self;
 
-    /// Writes to a place that other threads may be writing too.
-    ///
-    /// # Safety
-    ///
-    /// `place` is valid and aligned to its size, and all concurrent accesses use this function.
-    unsafe fn store_shared(self, place: *mut MaybeUninit<Self>);
-
     #[inline(always)]
     fn of(size: usize) -> Self {
         Self::wrap(size as i64)
@@ -42,7 +32,7 @@ pub(crate) trait Word: Integer + SimdIntElement {
 }
 
 macro_rules! word {
-    ($word:ty, $vector:ident, $atomic:ty) => {
+    ($word:ty, $vector:ident) => {
         impl Word for $word {
             const ZERO: Self = 0;
             type Vector<S: Simd> = $vector<S>;
@@ -58,12 +48,6 @@ macro_rules! word {
             fn shift_down(self, bits: u32) -> Self {
                 (self.cast_unsigned() >> bits).cast_signed()
             }
-
-            #[inline(always)]
-            unsafe fn store_shared(self, place: *mut MaybeUninit<Self>) {
-                // SAFETY: the caller's promise.
-                unsafe { <$atomic>::from_ptr(place.cast()) }.store(self, Ordering::Relaxed);
-            }
         }
     };
     (@forward $word:ty: $($method:ident)*) => {$(
@@ -73,8 +57,8 @@ macro_rules! word {
         }
     )*};
 }
-word!(i32, i32x8, AtomicI32);
-word!(i64, i64x4, AtomicI64);
+word!(i32, i32x8);
+word!(i64, i64x4);
 
 /// What one vectorised pass learns about some integers.
 #[derive(Clone, Copy)]

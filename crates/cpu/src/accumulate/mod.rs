@@ -135,6 +135,10 @@ impl Copies<'_> {
         while !out.is_empty() && bag < bags {
             let places = &self.places[bag / choices * picks..][..picks];
             for choice in bag % choices..choices {
+                if self.starts[bag + 1] == self.starts[bag] {
+                    bag += 1;
+                    continue;
+                }
                 if let Some(&[near, .., far]) = self.first.get(choice + AHEAD..choice + 2 * AHEAD) {
                     prefetch(places, far);
                     prefetch(self.next, far);

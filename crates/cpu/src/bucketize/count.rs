@@ -34,7 +34,7 @@ impl<'a, L: Word> Counter<'a, L> {
     /// Nothing else uses those columns meanwhile.
     #[inline(always)]
     pub unsafe fn count<B: Bucket>(&mut self, first: usize, lengths: &[L], mut buckets: &[B]) {
-        let width = ((256 << 10) / self.totals.len()).clamp(16, 256);
+        let width = strip_width(self.totals.len(), buckets.len() / lengths.len().max(1));
         for (strip, lengths) in lengths.chunks(width).enumerate() {
             let (summary, first) = (Summary::of(lengths), first + strip * width);
             let own;
@@ -157,6 +157,17 @@ impl<'a, L: Word> Counter<'a, L> {
             }
         }
     }
+}
+
+/// Bags per strip: few enough for its table to stay in the cache and, unless a loop per bag is the
+/// faster way, for its ids to be a short strip.
+#[inline(always)]
+fn strip_width(buckets: usize, mean_length: usize) -> usize {
+    let mut width = (256 << 10) / buckets;
+    if mean_length < if buckets <= 16 { 64 } else { 192 } {
+        width = width.min(SHORT_STRIP_IDS * 3 / 4 / mean_length.max(1));
+    }
+    (width / 16 * 16).clamp(16, 256)
 }
 
 /// The output columns of one strip, which [`Counter::count`]'s caller keeps to itself.

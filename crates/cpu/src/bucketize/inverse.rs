@@ -7,7 +7,7 @@ use serrate_core::bucketize::{RestoreOrderCall, Routing, UnbucketizeCall};
 use serrate_core::{Result, with_ints};
 
 use super::partition::{Layout, Partition};
-use super::scatter::places;
+use super::scatter::write_places;
 use super::search::search;
 use super::tasks::tiles;
 use super::{Bucket, TILE};
@@ -34,11 +34,13 @@ pub(super) fn restore_order<I: Word, B: Bucket>(
             &layout,
             &|task, space| {
                 let mapping = mapping[layout.tasks[task].ids.clone()].iter();
-                write_each(space, mapping, |bucket| B::of(bucket.size() as u32))
+                dispatch!(cpu.level, _ => write_each(space, mapping, |bucket| B::of(bucket.size() as u32)))
             },
             &mut counted,
         )?;
-        (counted == given).then_some(partition).ok_or_else(|| explain(call.check()))?
+        let share = cpu.chunk_len(given.len(), 4);
+        let same = cpu.map(counted.chunks(share).zip(given.chunks(share)), |(a, b)| a == b);
+        (!same.contains(&false)).then_some(partition).ok_or_else(|| explain(call.check()))?
     });
 
     let mut out = Output::<I>::new(sink, mapping.len())?;
@@ -51,12 +53,8 @@ pub(super) fn restore_order<I: Word, B: Bucket>(
         )
     });
     cpu.for_each(shares, |(buckets, mut cursors, out)| {
-        let mut spots = [MaybeUninit::uninit(); TILE];
-        for (buckets, out) in buckets.chunks(TILE).zip(out.chunks_mut(TILE)) {
-            // SAFETY: a partition has a cursor for each of its buckets.
-            let places = unsafe { places(buckets, &mut cursors, &mut spots) };
-            write_each(out, places.iter(), |&place| I::of(place));
-        }
+        // SAFETY: a partition has a cursor for each of its buckets.
+        unsafe { write_places(buckets, &mut cursors, out) };
     });
     // SAFETY: the tasks cover the ids, and each wrote a place per id.
     unsafe { out.finish() };

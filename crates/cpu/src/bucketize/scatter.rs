@@ -4,7 +4,7 @@ use std::mem::MaybeUninit;
 
 use super::route::Bases;
 use super::{Bucket, TILE};
-use crate::output::{Disjoint, assume_init, write_slice};
+use crate::output::{Disjoint, assume_init, fill, write_each, write_slice};
 use crate::rows::{count_with_slack, prefetch, with_row_size};
 use crate::word::Word;
 
@@ -57,22 +57,21 @@ unsafe fn advance<B: Bucket>(
     }
 }
 
-/// The place of each of `buckets`.
+/// Fills `out` with the place of each of `buckets`.
 ///
 /// # Safety
 ///
 /// Every bucket is below `cursors.len()`.
 #[inline(never)]
-pub(super) unsafe fn places<'a, B: Bucket>(
+pub(super) unsafe fn write_places<I: Word, B: Bucket>(
     buckets: &[B],
     cursors: &mut [usize],
-    out: &'a mut [MaybeUninit<usize>; TILE],
-) -> &'a [usize] {
-    let out = &mut out[..buckets.len()];
+    out: &mut [MaybeUninit<I>],
+) {
+    assert_eq!(out.len(), buckets.len());
     // SAFETY: the caller's promise; `advance` gives each index of `buckets` once.
     unsafe {
-        advance(buckets, cursors, |i, place| _ = out.get_unchecked_mut(i).write(place));
-        assume_init(out)
+        advance(buckets, cursors, |i, place| _ = out.get_unchecked_mut(i).write(I::of(place)))
     }
 }
 
@@ -167,17 +166,27 @@ impl Positions {
         count: usize,
         out: &'a mut [MaybeUninit<I>; TILE],
     ) -> &'a [I] {
-        let mut done = (lengths[self.bag].size() - self.position).min(count);
-        count_with_slack(out, I::of(self.position), done);
-        let (mut bag, mut position) = (self.bag, self.position + done);
+        const STEP: usize = 16;
+        let carried = (lengths[self.bag].size() - self.position).min(count);
+        let (mut bag, mut done, mut position) = (self.bag, carried, self.position + carried);
+        // Where each id's bag starts in the tile. One store covers a short bag, and overshoots.
+        let mut starts = [MaybeUninit::uninit(); TILE + STEP];
         while done < count {
             bag += 1;
             position = lengths[bag].size().min(count - done);
-            count_with_slack(&mut out[done..], I::ZERO, position);
+            fill(&mut starts[done..][..STEP], done as u16);
+            if position > STEP {
+                fill(&mut starts[done..][..position], done as u16);
+            }
             done += position;
         }
+        count_with_slack(out, I::of(self.position), carried);
         *self = Self { bag, position };
-        // SAFETY: the loop ends once it has written `count` positions.
-        unsafe { assume_init(&out[..count]) }
+        // SAFETY: the loop wrote the starts after the carried ids, and so the positions are whole.
+        unsafe {
+            let later = (carried as u16..count as u16).zip(assume_init(&starts[carried..count]));
+            write_each(&mut out[carried..], later, |(i, start)| I::of((i - start).into()));
+            assume_init(&out[..count])
+        }
     }
 }

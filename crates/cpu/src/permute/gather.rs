@@ -1,13 +1,13 @@
 //! The gather behind the permutes and selects.
 //!
-//! A unit is what one pick moves: a feature, or a bag. The lengths are rows of one size, and so
-//! are the values if all bags are equally long. Otherwise each picked unit is one span to copy.
+//! A unit is what one pick moves: a feature, or a bag. Its values are a row of fixed size if all
+//! bags are equally long. Otherwise each picked unit is one span to copy.
 
 use std::mem::MaybeUninit;
 
 use fearless_simd::dispatch;
 use serrate_core::permute::{GatherCall, GatherOuts};
-use serrate_core::{Input, Ints, Result, with_ints};
+use serrate_core::{Input, Ints, Result, Rows, with_ints};
 
 use super::all_below;
 use super::spans::{Span, Spans};
@@ -33,17 +33,19 @@ pub(super) fn gather<L: Word>(
     {
         return Err(explain(call.check()));
     }
-    if let Some(length) = bags.common_length {
-        repeat(cpu, L::of(length), call.output_bags(), out.lengths)?;
-    } else {
-        let unit_bytes = run.saturating_mul(size_of::<L>());
-        take(cpu, picks, [groups, choices], lengths.bytes(), unit_bytes, out.lengths)?;
+    // With no bags in the output, any length will do.
+    let common_length = if call.output_bags() == 0 { Some(0) } else { bags.common_length };
+    let mut lengths_from_spans = None;
+    match common_length {
+        Some(length) => repeat(cpu, L::of(length), call.output_bags(), out.lengths)?,
+        None if run == 1 => lengths_from_spans = Some(out.lengths),
+        None => {
+            take(cpu, picks, [groups, choices], lengths.bytes(), run * size_of::<L>(), out.lengths)?
+        }
     }
 
     let source = call.source();
     let payloads = [Some((source.values, out.values)), source.weights.zip(out.weights)];
-    // With no bags in the output, any length will do.
-    let common_length = if call.output_bags() == 0 { Some(0) } else { bags.common_length };
     // Units too large to share out evenly among threads are better off as spans.
     if let Some(length) = common_length.filter(|&length| length * run <= 4096) {
         call.check_total(call.output_bags() as i128 * length as i128)?;
@@ -53,8 +55,8 @@ pub(super) fn gather<L: Word>(
         });
     }
     match i32::try_from(bags.total()) {
-        Ok(_) => copy_units::<L, i32>(cpu, call, &bags, payloads),
-        Err(_) => copy_units::<L, i64>(cpu, call, &bags, payloads),
+        Ok(_) => copy_units::<L, i32>(cpu, call, &bags, lengths_from_spans, payloads),
+        Err(_) => copy_units::<L, i64>(cpu, call, &bags, lengths_from_spans, payloads),
     }
 }
 
@@ -80,7 +82,8 @@ fn copy_units<L: Word, O: Word>(
     cpu: &Cpu,
     call: GatherCall<'_>,
     bags: &BagIndex<'_, L>,
-    payloads: [Option<(serrate_core::Rows<'_>, &mut dyn Sink)>; 2],
+    lengths: Option<&mut dyn Sink>,
+    payloads: [Option<(Rows<'_>, &mut dyn Sink)>; 2],
 ) -> Result<()> {
     let ([groups, choices, run], picks) = (call.grid(), call.picks().indices.ints());
     // Where each unit starts, and the last one ends.
@@ -112,6 +115,9 @@ fn copy_units<L: Word, O: Word>(
 
     // SAFETY: the blocks cover the spans, and `pick_spans` fills its own.
     let spans = Spans { spans: unsafe { assume_init(&spans) }, block_starts: &block_starts };
+    if let Some(sink) = lengths {
+        spans.write_lengths::<L>(cpu, sink)?;
+    }
     payloads.into_iter().flatten().try_for_each(|(rows, sink)| spans.copy(cpu, rows, sink))
 }
 

@@ -1,14 +1,19 @@
 //! Kernels that read and write only indices.
 
+use std::hint::select_unpredictable;
 use std::mem::MaybeUninit;
+use std::ops::Range;
 
 use fearless_simd::dispatch;
 use serrate_core::permute::{ExpandCall, InvertCall};
 use serrate_core::{Ints, Result, with_ints};
 
 use crate::bags::explain;
-use crate::output::{Disjoint, Output, assume_init, fill};
-use crate::word::Word;
+use crate::output::{Output, fill};
+use crate::parallel::ranges;
+use crate::range::ascend;
+use crate::rows::count_with_slack;
+use crate::word::{Summary, Word};
 use crate::{Cpu, Sink};
 
 /// Whether all of `indices` are in `0..end`.
@@ -25,34 +30,33 @@ pub(crate) fn all_below(cpu: &Cpu, indices: Ints<'_>, end: usize) -> bool {
     })
 }
 
+/// Every task reads the whole permutation, and keeps the entries that land in its own share. That
+/// costs less than threads trading the cache lines of one array.
 pub(super) fn invert<P: Word>(
     cpu: &Cpu,
     call: InvertCall<'_>,
     permute: &[P],
     sink: &mut dyn Sink,
 ) -> Result<()> {
-    if !all_below(cpu, call.permute().ints(), permute.len()) {
-        return Err(explain(call.check()));
-    }
     let mut out = Output::<P>::new(sink, permute.len())?;
-    // Threads that scatter into one small array spend their time trading its cache lines.
-    let chunk = cpu.chunk_len(permute.len(), 1);
-    cpu.for_each(out.chunks_mut(chunk), |out| _ = fill(out, !P::ZERO));
-    let places = Disjoint::new(&mut out);
-    cpu.for_each(permute.chunks(chunk).enumerate(), |(task, targets)| {
-        for (i, target) in (task * chunk..).zip(targets) {
-            // SAFETY: `place` checks bounds, and every concurrent access is this one. A bad
-            // permutation makes tasks meet, which is why the store is a shared one.
-            unsafe { P::of(i).store_shared(places.place(target.size())) };
+    let tasks = cpu.tasks(permute.len() * 16).min(cpu.parallel.threads()).clamp(1, 16);
+    let share = permute.len().div_ceil(tasks).max(1);
+    let whole = cpu.map(out.chunks_mut(share).enumerate(), |(task, out)| {
+        let (inverse, mut elsewhere) = (fill(out, !P::ZERO), P::ZERO);
+        let (start, len, elsewhere) = (inverse.as_mut_ptr(), inverse.len(), &raw mut elsewhere);
+        for (i, &target) in permute.iter().enumerate() {
+            let index = (Into::<i64>::into(target) as usize).wrapping_sub(task * share);
+            let place = select_unpredictable(index < len, start.wrapping_add(index), elsewhere);
+            // SAFETY: the place is within this task's share, or a local variable.
+            unsafe { place.write(P::of(i)) };
         }
+        // An entry that repeats, or is out of range, leaves a hole.
+        dispatch!(cpu.level, _ => Summary::of(inverse).any >= P::ZERO)
     });
-    // SAFETY: the fill above wrote every entry.
-    let inverse = unsafe { assume_init(&out) };
-    // An entry that repeats leaves a hole.
-    if !all_below(cpu, serrate_core::Input::array(inverse).ints(), inverse.len()) {
+    if whole.contains(&false) {
         return Err(explain(call.check()));
     }
-    // SAFETY: as above.
+    // SAFETY: the shares cover the output, and each was filled.
     unsafe { out.finish() };
     Ok(())
 }
@@ -65,20 +69,28 @@ pub(super) fn expand<P: Word>(
 ) -> Result<()> {
     let (input, output) =
         (call.input_offsets().as_slice::<P>(), call.output_offsets().as_slice::<P>());
-    let size = |offsets: &[P], segment: usize| offsets[segment + 1].wrapping_sub(offsets[segment]);
-    let valid = input[0] >= P::ZERO
-        && output[0] == P::ZERO
-        && input.is_sorted()
-        && output.is_sorted()
+    let sizes_match = |segments: Range<usize>| {
+        let outputs = output[segments.start..].iter().zip(&output[segments.start + 1..]);
+        let wrong =
+            permute[segments].iter().zip(outputs).fold(P::ZERO, |wrong, (from, (&start, &end))| {
+                let size = input[from.size() + 1].wrapping_sub(input[from.size()]);
+                // Sizes are not negative, so an end that has overflowed is.
+                wrong | (start.wrapping_add(size) ^ end) | P::of((end < P::ZERO).into())
+            });
+        wrong == P::ZERO
+    };
+    let shares = ranges(permute.len(), cpu.chunk_len(permute.len(), 16));
+    let valid = output[0] == P::ZERO
+        && ascend(cpu, call.input_offsets().ints())
         && all_below(cpu, call.permute().ints(), permute.len())
-        && permute.iter().enumerate().all(|(i, from)| size(output, i) == size(input, from.size()));
+        && !cpu.map(shares, sizes_match).contains(&false);
     if !valid {
         return Err(explain(call.check()));
     }
     call.check_output_size(output[permute.len()].into())?;
 
     let mut out = Output::<P>::new(sink, call.output_size())?;
-    let share = cpu.chunk_len(out.len(), size_of::<P>());
+    let share = out.len().div_ceil(cpu.tasks(size_of_val(&*out) + 8 * permute.len())).max(1);
     cpu.for_each(out.chunks_mut(share).enumerate(), |(task, out)| {
         dispatch!(cpu.level, _ => list_members(permute, input, output, task * share, out));
     });
@@ -96,11 +108,17 @@ fn list_members<P: Word>(
     mut at: usize,
     mut out: &mut [MaybeUninit<P>],
 ) {
-    let mut segment = output.partition_point(|start| start.size() <= at) - 1;
-    while !out.is_empty() {
-        let first = input[permute[segment].size()].wrapping_add(P::of(at - output[segment].size()));
-        let len = out.len().min(output[segment + 1].size() - at);
-        crate::rows::count_with_slack(out, first, len);
-        (out, at, segment) = (&mut out[len..], at + len, segment + 1);
+    let segment = output.partition_point(|start| start.size() <= at) - 1;
+    let mut skip = at - output[segment].size();
+    for (from, end) in permute[segment..].iter().zip(&output[segment + 1..]) {
+        if end.size() > at {
+            let len = out.len().min(end.size() - at);
+            count_with_slack(out, input[from.size()].wrapping_add(P::of(skip)), len);
+            (out, at, skip) = (&mut out[len..], at + len, 0);
+            if out.is_empty() {
+                return;
+            }
+        }
     }
+    unreachable!("the last offset is the output's size");
 }

@@ -7,7 +7,7 @@ use serrate_core::{Result, Rows, check};
 
 use super::take::AHEAD;
 use crate::bags::BLOCK;
-use crate::output::{Output, write_slice};
+use crate::output::{Output, write_each, write_slice};
 use crate::rows::{copy_with_slack, prefetch};
 use crate::word::Word;
 use crate::{Cpu, Sink};
@@ -37,13 +37,26 @@ impl<O: Word> Spans<'_, O> {
             cpu.for_each(out.chunks_mut(share * row_bytes).enumerate(), |(task, out)| {
                 let (spans, out) = self.enter(task * share, source, row_bytes, out);
                 dispatch!(cpu.level, _ => match typical {
+                    _ if rows < self.spans.len() / 4 => copy_sparse_spans(spans, source, row_bytes, out),
                     0..=12 => copy_spans::<O, 32>(spans, source, row_bytes, out),
                     13..=28 => copy_spans::<O, 64>(spans, source, row_bytes, out),
                     _ => copy_spans::<O, 128>(spans, source, row_bytes, out),
                 });
             });
         }
-        // SAFETY: the chunks cover the output, and `copy_spans` returns only once its own is full.
+        // SAFETY: the chunks cover the output, and a copy returns only once its own is full.
+        unsafe { out.finish() };
+        Ok(())
+    }
+
+    /// Writes the length of each span.
+    pub fn write_lengths<L: Word>(&self, cpu: &Cpu, sink: &mut dyn Sink) -> Result<()> {
+        let mut out = Output::<L>::new(sink, self.spans.len())?;
+        let share = cpu.chunk_len(out.len(), size_of::<L>() + size_of::<Span<O>>());
+        cpu.for_each(out.chunks_mut(share).zip(self.spans.chunks(share)), |(out, spans)| {
+            dispatch!(cpu.level, _ => _ = write_each(out, spans.iter(), |span| L::of(span.len.size())));
+        });
+        // SAFETY: the chunks cover the output, and each has as many spans as entries.
         unsafe { out.finish() };
         Ok(())
     }
@@ -66,6 +79,23 @@ impl<O: Word> Spans<'_, O> {
         let (head, rest) = out.split_at_mut(out.len().min((len.size() - skip) * row_bytes));
         write_slice(head, &source[(start.size() + skip) * row_bytes..][..head.len()]);
         (&self.spans[index + 1..], rest)
+    }
+}
+
+/// Where most spans are empty, a branch skips them for less than an empty copy costs.
+#[inline(always)]
+fn copy_sparse_spans<O: Word>(
+    spans: &[Span<O>],
+    source: &[u8],
+    row_bytes: usize,
+    mut out: &mut [MaybeUninit<u8>],
+) {
+    let mut filled = spans.iter().filter(|span| span.len != O::ZERO);
+    while !out.is_empty() {
+        let span = filled.next().expect("the spans cover the output");
+        let len = out.len().min(span.len.size() * row_bytes);
+        copy_with_slack::<128>(out, &source[span.start.size() * row_bytes..], len);
+        out = &mut out[len..];
     }
 }
 

@@ -5,7 +5,7 @@ mod offsets;
 use std::mem::MaybeUninit;
 
 use fearless_simd::{Simd, SimdBase, dispatch};
-pub(crate) use offsets::{Built, Offsets, bag_at};
+pub(crate) use offsets::{Built, Offsets, ascend, bag_at};
 use serrate_core::range::{Bounds, RangeCall, RangeOps};
 use serrate_core::{DType, Host, Ints, Result, with_ints};
 
@@ -22,8 +22,7 @@ impl RangeOps for Cpu {
             RangeCall::Offsets { starts, size, .. } => {
                 let starts = starts.ints();
                 let spans = |last| starts.get(0) == 0 && starts.get(last) as usize <= size;
-                let valid =
-                    offsets::ascend(self, starts) && starts.len().checked_sub(1).is_none_or(spans);
+                let valid = ascend(self, starts) && starts.len().checked_sub(1).is_none_or(spans);
                 valid.then_some((starts, size)).ok_or_else(invalid)?
             }
             RangeCall::Lengths { lengths, total, .. } => {

@@ -29,7 +29,14 @@ impl<T: Word> Adder for Integers<'_, '_, T> {
     #[inline(always)]
     fn chunk<S: Simd>(&self, _simd: S, chunk: Range<usize>) -> i128 {
         let values = &self.1[chunk];
-        Summary::of(values).sum(values)
+        match values {
+            &[only] => Into::<i64>::into(only).into(),
+            // For a short segment, one reduction beats the summary's two.
+            _ if T::BITS == 32 && values.len() < 256 => {
+                values.iter().map(|&value| Into::<i64>::into(value)).sum::<i64>().into()
+            }
+            _ => Summary::of(values).sum(values),
+        }
     }
 
     #[inline(always)]
@@ -97,6 +104,9 @@ impl<T: Load> Adder for Floats<'_, T> {
 
     #[inline(always)]
     fn chunk<S: Simd>(&self, simd: S, chunk: Range<usize>) -> T::Wide {
+        if chunk.len() == 1 {
+            return T::Wide::default() + self.0[chunk.start].widen();
+        }
         let mut lanes = [T::Vector::splat(simd, 0u8.into()); SUM_LANES / 8];
         let mut sums = if chunk.len() <= 8 {
             lanes[0] + self.load_until(simd, chunk.start, chunk.end)
