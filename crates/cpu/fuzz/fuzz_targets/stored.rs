@@ -19,7 +19,8 @@ fn route<I: Integer>(cpu: &Cpu, plan: &Bucketize<I>) {
     let (features, ids) = (plan.splits().len(), edges.repeat(plan.splits().len()));
     let lengths = vec![edges.len() as i32; features];
     let batch = Batch::from_lengths(features, &lengths, &ids).unwrap();
-    let (ours, plain) = (cpu.bucketize(plan, batch).unwrap(), Reference.bucketize(plan, batch).unwrap());
+    let (ours, plain) =
+        (cpu.bucketize(plan, batch).unwrap(), Reference.bucketize(plan, batch).unwrap());
     assert!((ours.lengths(), ours.ids()) == (plain.lengths(), plain.ids()));
     if let Ok(restored) = cpu.unbucketize(plan, &ours) {
         assert_eq!(restored.values(), &ids);

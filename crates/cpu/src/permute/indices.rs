@@ -1,6 +1,6 @@
 //! Kernels that read and write only indices.
 
-use std::hint::select_unpredictable;
+use std::hint::{black_box, select_unpredictable};
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
@@ -43,7 +43,9 @@ pub(super) fn invert<P: Word>(
     let share = permute.len().div_ceil(tasks).max(1);
     let whole = cpu.map(out.chunks_mut(share).enumerate(), |(task, out)| {
         let (inverse, mut elsewhere) = (fill(out, !P::ZERO), P::ZERO);
-        let (start, len, elsewhere) = (inverse.as_mut_ptr(), inverse.len(), &raw mut elsewhere);
+        // If the compiler knew that nothing reads `elsewhere`, it would branch around the store.
+        let (start, len, elsewhere) =
+            (inverse.as_mut_ptr(), inverse.len(), black_box(&raw mut elsewhere));
         for (i, &target) in permute.iter().enumerate() {
             let index = (Into::<i64>::into(target) as usize).wrapping_sub(task * share);
             let place = select_unpredictable(index < len, start.wrapping_add(index), elsewhere);

@@ -30,9 +30,9 @@ pub(super) fn sum_segments<A: Adder>(
     Ok(())
 }
 
-/// The work before a segment, in values. Each segment adds a few values' worth.
+/// The work before a segment, in values. Each segment adds its own overhead.
 fn cost(call: SegmentSumCall<'_>, segment: usize) -> usize {
-    call.offsets().ints().get(segment) as usize * call.batch_size() + 16 * segment
+    call.offsets().ints().get(segment) as usize * call.batch_size() + 64 * segment
 }
 
 /// Sums runs of segments that cost about `share` in parallel, and then each giant segment.
