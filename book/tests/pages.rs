@@ -51,7 +51,7 @@ fn every_include_and_its_anchor_exist() {
             .flat_map(|name| [format!("ANCHOR: {name}"), format!("ANCHOR_END: {name}")])
         {
             assert!(
-                text.lines().any(|line| line.ends_with(&marker)),
+                text.lines().any(|line| line.trim_end_matches(" -->").ends_with(&marker)),
                 "{}: no {marker}",
                 file.display()
             );
