@@ -1,4 +1,4 @@
-//! Bucketize, in five variants.
+//! Bucketize in five variants, its inverses, and the planner of its boundaries.
 
 use criterion::Criterion;
 use serrate_core::Integer;
@@ -9,6 +9,12 @@ use crate::batches::Workload;
 use crate::fresh_and_reused;
 
 pub fn bench(criterion: &mut Criterion, cpu: &Cpu, workload: &Workload) {
+    let first_feature: i32 = workload.lengths[..workload.samples()].iter().sum();
+    let (sample, balance) =
+        (&workload.ids[..first_feature as usize], Balance::new(workload.ranks, workload.rows[0]));
+    criterion.bench_function(&format!("balance/{}", workload.name), |bencher| {
+        bencher.iter(|| balance.boundaries(sample).unwrap());
+    });
     match workload.narrow_ids {
         true => bench_ids::<i32>(criterion, cpu, workload),
         false => bench_ids::<i64>(criterion, cpu, workload),
