@@ -85,8 +85,9 @@ def main() -> None:
         if (HERE / "peers.tar.xz").exists():
             with tarfile.open(HERE / "peers.tar.xz") as archive:
                 archive.extractall(peers, filter="data")
+        modules = [str(HERE / folder) for folder in ("python", "compare", "golden/python")]
         environment = os.environ | {
-            "PYTHONPATH": os.pathsep.join([str(HERE / "python"), str(HERE / "compare"), peers]),
+            "PYTHONPATH": os.pathsep.join([*modules, peers]),
             "SERRATE_GOLDEN_DIR": str(HERE / "golden"),
             "SERRATE_PEERS": peers,
         }

@@ -1,39 +1,16 @@
 """Holds `torch.ops.serrate` on a device equal to the CPU: goldens, a side stream and a graph."""
 
 import argparse
-import os
-from pathlib import Path
 from typing import Any
 
-import tomllib
 import torch
 from torch import Tensor
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from serrate.torch._operator import OPERATORS
+import serrate.torch  # noqa: F401
+from golden_cases import CASES, read_arguments
 
-DTYPES = {
-    "u8": torch.uint8,
-    "i8": torch.int8,
-    "i16": torch.int16,
-    "i32": torch.int32,
-    "i64": torch.int64,
-    "f16": torch.float16,
-    "bf16": torch.bfloat16,
-    "f32": torch.float32,
-    "f64": torch.float64,
-}
 OPS = torch.ops.serrate
-
-
-def argument(name: str, value: Any) -> Any:
-    if isinstance(value, list):
-        return [argument(name, item) for item in value]
-    if not isinstance(value, dict):
-        return value
-    (kind,) = value.keys() & DTYPES.keys()
-    dtype = torch.bool if name == "keep_orig_idx_per_feature" else DTYPES[kind]
-    return torch.tensor(value[kind], dtype=dtype).reshape(value.get("shape", [-1]))
 
 
 def moved(tree: Any, device: str) -> Any:
@@ -59,19 +36,13 @@ def outcome(name: str, arguments: dict[str, Any], device: str) -> Any:
 
 
 def goldens(device: str) -> int:
-    paths = [
-        path
-        for path in sorted(Path(os.environ["SERRATE_GOLDEN_DIR"]).glob("*/*.toml"))
-        if path.parent.name in OPERATORS and OPERATORS[path.parent.name].replaces != "aten"
-    ]
-    for path in paths:
-        given = tomllib.loads(path.read_text())["args"]
-        arguments = {name: argument(name, value) for name, value in given.items()}
+    for path in CASES:
+        arguments = read_arguments(path)
         found, expected = (outcome(path.parent.name, arguments, on) for on in (device, "cpu"))
         assert (found is None) == (expected is None), f"{path}: only one device refuses it"
         assert_same(found, expected, str(path))
-    assert paths, "no golden cases were found"
-    return len(paths)
+    assert CASES, "no golden cases were found"
+    return len(CASES)
 
 
 def random_batch() -> list[Tensor]:
