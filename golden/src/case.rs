@@ -111,7 +111,7 @@ impl fmt::Display for Arg {
 /// An operator and its named arguments. Accessors panic on a malformed case.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Case {
-    /// The operator's upstream name.
+    /// The operator's upstream name, or serrate's if it has none: the name of its folder.
     pub op: String,
     /// Its arguments, by their upstream names.
     pub args: Vec<(String, Arg)>,

@@ -38,7 +38,7 @@ impl<'a> Dice<'a> {
         range.start().wrapping_add((drawn % (u128::from(span) + 1)) as i64)
     }
 
-    /// A number in `0..end`, uniformly; 0 if `end` is.
+    /// A number in `0..end`, uniformly; 0 if `end` is 0.
     pub fn below(&mut self, end: usize) -> usize {
         self.int(0..=end.saturating_sub(1) as i64) as usize
     }
@@ -117,7 +117,7 @@ impl<'a> Dice<'a> {
         Tensor::floats(dtype, values).reshape(shape)
     }
 
-    /// Makes an ordinary mistake in one of the `names`d integer tensors or sizes of `case`.
+    /// Makes an ordinary mistake in one of `names`, the integer tensors or sizes of `case`.
     pub fn spoil(&mut self, case: &mut Case, names: &[&str]) {
         let name = self.pick(names);
         if let Some((_, arg)) = case.args.iter_mut().find(|(key, _)| key == name) {

@@ -33,7 +33,7 @@ impl Tensor {
         Self { dtype: array.dtype(), shape: vec![array.len()], bytes: array.bytes().to_vec() }
     }
 
-    /// A flat tensor of an integer type, from the low bits of `values`.
+    /// A flat tensor of any type, whose elements are the low bits of `values`.
     pub fn ints(dtype: DType, values: impl IntoIterator<Item = i64>) -> Self {
         let mut bytes = Vec::new();
         for value in values {
@@ -43,7 +43,7 @@ impl Tensor {
         Self { dtype, shape, bytes }
     }
 
-    /// A flat tensor of any type, from `values` rounded to it.
+    /// A flat tensor of any type, from `values`: rounded to a float, or cut to an integer.
     pub fn floats(dtype: DType, values: impl IntoIterator<Item = f64>) -> Self {
         let bits = |value: f64| match dtype {
             DType::F16 => f16::from_f64(value).to_bits().into(),

@@ -1,6 +1,7 @@
 //! `cargo xtask gpu-bundle`: everything that verifies and times the CUDA backend, in one folder.
 //!
 //! The folder is for an offline x86-64 Linux machine with a GPU, Python 3.12 and torch 2.11.
+//! `crates/cuda/bundle/run.py` starts everything there, and relies on the layout that `run` writes.
 
 use std::path::{Path, PathBuf};
 

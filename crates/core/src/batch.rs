@@ -196,7 +196,7 @@ impl<'a, L: Integer, V: Element, W: Element> Batch<'a, L, V, W> {
         self.values.array().as_slice()
     }
 
-    /// The weights, in the order of the values.
+    /// The weights, in the order of the values; empty if there are none.
     pub fn weights(&self) -> &'a [W] {
         self.weights.map_or(&[], |weights| weights.array().as_slice())
     }

@@ -1,4 +1,4 @@
-//! An owned batch: what operators return.
+//! An owned batch: what the permutes, merges and unbucketize return.
 
 use std::marker::PhantomData;
 

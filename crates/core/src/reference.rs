@@ -1,4 +1,6 @@
 //! The backend that defines the operators. Each family implements it in its own `reference.rs`.
+//!
+//! Plans and checks also use [`zeros`] and [`starts`], which report a failed allocation.
 
 use bytemuck::Zeroable;
 

@@ -9,8 +9,8 @@ use crate::{Error, Result};
 /// The order of an epoch's rows, and how ranks share them.
 ///
 /// The counterpart of PyTorch's `SequentialSampler`, `RandomSampler` and `DistributedSampler`.
-/// Across ranks each row comes exactly once per epoch, and every rank takes the same number
-/// of steps.
+/// Every rank takes the same number of steps, and each row comes exactly once per epoch unless
+/// [`drop_remainder`](Self::drop_remainder) leaves it out.
 ///
 /// ```
 /// use serrate_data::Sampler;
@@ -57,7 +57,7 @@ impl Sampler {
         Self { seed: Some(seed), ..Self::sequential() }
     }
 
-    /// Sets how many rows a shuffle holds in memory and mixes at once.
+    /// Sets how many rows a shuffle mixes at once. Allow memory for about seven such windows.
     ///
     /// A window that holds all of a rank's rows shuffles them uniformly.
     pub fn window(self, rows: usize) -> Self {
@@ -139,7 +139,7 @@ pub(crate) struct Cuts {
 impl Cuts {
     /// The rows in the batches before `step`.
     ///
-    /// A rank that is one row short of needing the last step keeps a row back for it, so a
+    /// A rank that would have no row left for the last step keeps one back for it, so a
     /// batch is empty only when the rank has fewer rows than steps.
     pub fn rows_before(&self, step: u64) -> u64 {
         let kept_back = if self.rows >= self.steps { self.steps.saturating_sub(step) } else { 0 };

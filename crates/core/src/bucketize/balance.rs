@@ -127,7 +127,7 @@ impl Table {
         self.ids.partition_point(|&id| id < row)
     }
 
-    /// The first row past the first `count` ids that could end a bucket, and the last.
+    /// The least and the greatest cut that could fall between the first `count` ids and the rest.
     fn ends_after(&self, count: usize) -> (u64, u64) {
         let first = count.checked_sub(1).map_or(0, |last| self.ids[last] + 1);
         (first, self.ids.get(count).copied().unwrap_or(self.rows))

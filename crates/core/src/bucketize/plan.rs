@@ -24,11 +24,15 @@ pub struct Split<I> {
 
 impl<I: Integer> Split<I> {
     /// Consecutive blocks of `size` ids, one per bucket. `size` is read as unsigned.
+    ///
+    /// An id past the last block is no error: its remainder by the block count places it.
     pub fn blocks(size: I) -> Self {
         Self { block_size: size, total_blocks: None, boundaries: None, keep_ids: false }
     }
 
     /// Bucket `j` owns the ids from `boundaries[j]` up to `boundaries[j + 1]`.
+    ///
+    /// An id outside them is no error: it goes to bucket `id % buckets`, as `id / buckets`.
     pub fn boundaries(boundaries: impl Into<Vec<I>>) -> Self {
         Self { boundaries: Some(boundaries.into()), ..Self::blocks(I::wrap(1)) }
     }

@@ -12,7 +12,9 @@ use crate::{
     Result, Rows,
 };
 
-/// The permute and select operators. All are gathers: they may repeat and omit what they pick.
+/// The permute and select operators, and the two that make their permutations.
+///
+/// Permutes, selects and takes are gathers: they may repeat and omit what they pick.
 pub trait PermuteOps: Backend {
     /// The kernel behind the permutes and the selects.
     fn run_gather(

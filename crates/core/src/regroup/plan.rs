@@ -28,7 +28,7 @@ pub struct Span {
     pub start: usize,
     /// The number of columns, at least 1.
     pub width: usize,
-    /// Its part of [`Regroup::sources`]. None gives zeros, one a copy, and several their sum.
+    /// Its part of [`Regroup::sources`]. No source gives zeros, one a copy, several their sum.
     pub sources: Range<usize>,
 }
 

@@ -54,7 +54,7 @@ pub trait ScanOps: Backend {
         self.cumsum_rows_into(kind, values, 1, out)
     }
 
-    /// The running sums within each of `rows` rows of equal width.
+    /// The running sums within each row. `rows` is the number of rows, not their width.
     ///
     /// ```
     /// # use serrate_core::prelude::*;

@@ -118,7 +118,7 @@ pub trait UniqueOps: Backend {
     }
 }
 
-/// The number of samples, which every feature must have alike.
+/// The number of samples, which must be the same in every feature.
 pub(crate) fn shared_batch_size<L: Integer, V: Element, W: Element, M: Memory>(
     batch: &Batch<'_, L, V, W, M>,
 ) -> Result<usize> {

@@ -162,7 +162,8 @@ impl<I: Id, W: Weight> LoaderBuilder<I, W> {
         self.start(state)
     }
 
-    /// Like [`build`](Self::build), but continues from `state` to the end of the epochs.
+    /// Like [`build`](Self::build), but continues from `state` to the end of the epochs, whatever
+    /// their start is.
     ///
     /// The data, the columns, the batch size and the sampler must be those that `state` was
     /// saved with. Files are entered at the right row group. A stream cannot be, so this reads

@@ -122,7 +122,7 @@ fn named(name: &str) -> thread::Builder {
     thread::Builder::new().name(name.to_owned())
 }
 
-/// Ends a thread whose loader is gone, so nobody sees it.
+/// The error that ends a thread whose loader is gone. Nobody sees it.
 fn abandoned() -> Error {
     std::io::Error::from(std::io::ErrorKind::Interrupted).into()
 }

@@ -18,7 +18,7 @@ use crate::{Error, ErrorKind, Result, schema};
 pub(crate) struct Files {
     pub schema: SchemaRef,
     pub parts: Vec<Part>,
-    /// In stored order. None is empty.
+    /// In stored order, without the empty ones.
     pub blocks: Vec<Block>,
     pub rows: u64,
     pub digest: u64,

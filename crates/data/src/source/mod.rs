@@ -61,6 +61,8 @@ impl Source {
     }
 
     /// Opens several files or folders of one schema as one table, in the order given.
+    ///
+    /// An Arrow IPC stream cannot be among them; [`open`](Self::open) takes one alone.
     pub fn open_all(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Self> {
         let mut parts = Vec::new();
         for path in paths {
