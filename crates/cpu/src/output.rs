@@ -144,10 +144,16 @@ impl<'a, T> Disjoint<'a, T> {
         unsafe { self.start.add(index).write(MaybeUninit::new(value)) }
     }
 
+    /// Starts loading an element, which need not exist.
+    #[inline(always)]
+    pub fn prefetch(&self, index: usize) {
+        crate::rows::prefetch_at(self.start.wrapping_add(index));
+    }
+
     /// Starts loading what a run of writes at `index` will soon reach.
     #[inline(always)]
     pub fn prefetch_after(&self, index: usize) {
-        crate::rows::prefetch_at(self.start.wrapping_add(index).wrapping_byte_add(192));
+        self.prefetch(index + 192 / size_of::<T>());
     }
 
     /// The address of an element. Panics if it is out of bounds.
@@ -167,14 +173,6 @@ impl<'a, T> Disjoint<'a, T> {
         assert!(range.start <= range.end && range.end <= self.len);
         // SAFETY: in bounds by the assertion, and exclusive by the caller's promise.
         unsafe { slice::from_raw_parts_mut(self.start.add(range.start), range.len()) }
-    }
-}
-
-impl<'a, T: Element> Disjoint<'a, T> {
-    /// The same memory as bytes.
-    #[inline(always)]
-    pub fn bytes(self) -> Disjoint<'a, u8> {
-        Disjoint { start: self.start.cast(), len: self.len * size_of::<T>(), borrow: PhantomData }
     }
 }
 

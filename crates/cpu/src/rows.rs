@@ -1,6 +1,7 @@
 //! Moving rows of bytes whose size is known only at run time.
 
 use std::mem::MaybeUninit;
+use std::ops::Range;
 
 use crate::output::write_slice;
 use crate::word::Word;
@@ -26,6 +27,12 @@ pub(crate) use with_row_size;
 #[inline(always)]
 pub(crate) fn prefetch<T>(slice: &[T], index: usize) {
     prefetch_at(slice.as_ptr().wrapping_add(index));
+}
+
+/// Starts loading the cache lines of `slice[range]`, which need not exist.
+#[inline(always)]
+pub(crate) fn prefetch_all<T>(slice: &[T], range: Range<usize>) {
+    range.step_by(64 / size_of::<T>()).for_each(|index| prefetch(slice, index));
 }
 
 /// Starts loading the cache line at any address, on processors where stable Rust can.

@@ -5,101 +5,136 @@
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
-use super::Bucket;
-use crate::output::{Disjoint, fill};
+use fearless_simd::{Level, dispatch};
+
+use super::{Bucket, masks};
+use crate::output::{Disjoint, assume_init, fill, write_each};
 use crate::word::{Summary, Word};
+
+/// The most bags in a strip.
+pub(super) const STRIP: usize = 256;
 
 /// A strip with at most this many ids, and under 256 in each bag, is counted without a loop per bag.
 const SHORT_STRIP_IDS: usize = 4096;
 
-/// One task's counting: its columns of the `[buckets, bags]` output, and its total per bucket.
-pub(super) struct Counter<'a, L> {
-    out: Disjoint<'a, L>,
-    bags: usize,
+/// One task's counting.
+pub(super) struct Counter {
+    level: Level,
+    /// The ids counted so far in each bucket.
     pub totals: Vec<usize>,
     /// A byte per (bucket, bag of the strip), all zero between strips.
     table: Vec<u8>,
     histogram: Vec<usize>,
 }
 
-impl<'a, L: Word> Counter<'a, L> {
-    pub fn new(out: Disjoint<'a, L>, buckets: usize, bags: usize) -> Self {
-        Self { out, bags, totals: vec![0; buckets], table: Vec::new(), histogram: Vec::new() }
+impl Counter {
+    pub fn new(level: Level, buckets: usize) -> Self {
+        Self { level, totals: vec![0; buckets], table: Vec::new(), histogram: Vec::new() }
     }
 
-    /// Writes the columns of the bags from `first` on, whose ids have these `buckets`.
-    ///
-    /// # Safety
-    ///
-    /// Nothing else uses those columns meanwhile.
-    #[inline(always)]
-    pub unsafe fn count<B: Bucket>(&mut self, first: usize, lengths: &[L], mut buckets: &[B]) {
-        let width = strip_width(self.totals.len(), buckets.len() / lengths.len().max(1));
-        for (strip, lengths) in lengths.chunks(width).enumerate() {
-            let (summary, first) = (Summary::of(lengths), first + strip * width);
-            let own;
-            (own, buckets) = buckets.split_at(summary.sum(lengths) as usize);
-            let columns =
-                Columns { out: self.out, bags: self.bags, range: first..first + lengths.len() };
-            let short = summary.any.size() < 256 && own.len() <= SHORT_STRIP_IDS;
-            match self.totals.len() {
-                ..=32 if summary.any == summary.all && summary.any.size() == 1 => {
-                    self.count_single_ids(columns, own);
-                }
-                ..=8 if short => self.count_packed(columns, lengths, own),
-                _ if short => self.count_in_table(columns, lengths, own),
-                _ => self.count_bag_by_bag(columns, lengths, own),
-            }
+    /// Bags per strip: few enough for its table to stay in the cache and, unless its bags are
+    /// long, for its ids to be a short strip.
+    pub fn strip_width(&self, bags: usize, ids: usize) -> usize {
+        let mut width = (256 << 10) / self.totals.len();
+        if !self.are_long(bags, ids) {
+            width = width.min(SHORT_STRIP_IDS * 3 / 4 / (ids / bags.max(1)).max(1));
+        }
+        (width / 16 * 16).clamp(16, STRIP)
+    }
+
+    /// Whether work for each bag and bucket costs less than more work for each id.
+    fn are_long(&self, bags: usize, ids: usize) -> bool {
+        match self.totals.len() {
+            few @ ..=masks::MOST_BUCKETS => ids >= bags * few * 2,
+            _ => ids >= bags * 192,
         }
     }
 
+    /// Adds ids with these `buckets` to the totals alone.
+    pub fn count_piece<B: Bucket>(&mut self, buckets: &[B]) {
+        match B::bytes_of(buckets).filter(|_| self.totals.len() <= masks::MOST_BUCKETS) {
+            Some(buckets) => self.count_by_masks::<i32>(Columns::dense(&mut [], 0), &[], buckets),
+            None => buckets.iter().for_each(|bucket| self.totals[bucket.index()] += 1),
+        }
+    }
+
+    /// Writes all the `columns` of a strip of bags, and takes their ids off the front of `buckets`.
+    pub fn count_strip<L: Word, B: Bucket>(
+        &mut self,
+        columns: Columns<'_, L>,
+        lengths: &[L],
+        buckets: &mut &[B],
+    ) {
+        assert!(columns.range.len() == lengths.len() && lengths.len() <= STRIP);
+        let (level, summary) = (self.level, dispatch!(self.level, _ => Summary::of(lengths)));
+        let own;
+        (own, *buckets) = buckets.split_at(summary.sum(lengths) as usize);
+        let short = summary.any.size() < 256 && own.len() <= SHORT_STRIP_IDS;
+        let long = !short || self.are_long(lengths.len(), own.len());
+        match (self.totals.len(), B::bytes_of(own)) {
+            (..=32, Some(own)) if summary.any == summary.all && summary.any.size() == 1 => {
+                dispatch!(level, _ => self.count_single_ids(columns, own));
+            }
+            (..=masks::MOST_BUCKETS, Some(own)) if long => {
+                self.count_by_masks(columns, lengths, own)
+            }
+            (..=8, Some(own)) => dispatch!(level, _ => self.count_packed(columns, lengths, own)),
+            _ if short => dispatch!(level, _ => self.count_in_table(columns, lengths, own)),
+            _ => self.count_bag_by_bag(columns, lengths, own),
+        }
+    }
+
+    #[inline(never)]
+    fn count_by_masks<L: Word>(&mut self, columns: Columns<'_, L>, lengths: &[L], buckets: &[u8]) {
+        dispatch!(self.level, simd => masks::count(simd, columns, lengths, buckets, &mut self.totals));
+    }
+
     #[inline(always)]
-    fn count_single_ids<B: Bucket>(&mut self, mut columns: Columns<'_, L>, buckets: &[B]) {
+    fn count_single_ids<L: Word>(&mut self, mut columns: Columns<'_, L>, buckets: &[u8]) {
         for (bucket, total) in self.totals.iter_mut().enumerate() {
-            let is_here = |found: B| L::of((found.into() == bucket as u32).into());
-            *total += write_row(columns.row(bucket), buckets, is_here);
+            let is_here = |found: u8| L::of((u32::from(found) == bucket as u32).into());
+            *total += columns.write_row(bucket, buckets, is_here);
         }
     }
 
     /// For up to 8 buckets, a `u64` holds a byte-wide count of each. The difference of two running
     /// counts is exact even where bytes have carried.
     #[inline(always)]
-    fn count_packed<B: Bucket>(
+    fn count_packed<L: Word>(
         &mut self,
         mut columns: Columns<'_, L>,
         lengths: &[L],
-        buckets: &[B],
+        buckets: &[u8],
     ) {
-        const ONE_HOT: [u64; 256] = {
-            let (mut table, mut bucket) = ([0; 256], 0);
-            while bucket < 8 {
-                table[bucket] = 1 << (8 * bucket);
-                bucket += 1;
-            }
-            table
-        };
         let (mut running, mut sum) = ([MaybeUninit::uninit(); SHORT_STRIP_IDS + 1], 0u64);
         running[0].write(0);
-        for (out, bucket) in running[1..=buckets.len()].iter_mut().zip(buckets) {
-            sum = *out.write(sum.wrapping_add(ONE_HOT[bucket.index() % 256]));
+        for (out, &bucket) in running[1..=buckets.len()].iter_mut().zip(buckets) {
+            sum = *out.write(sum.wrapping_add(ONE_HOT[usize::from(bucket)]));
         }
         // SAFETY: these entries have just been written.
-        let running = unsafe { crate::output::assume_init(&running[..=buckets.len()]) };
-        let (mut halves, mut end, mut before) = ([[0u32; 256]; 2], 0, 0u64);
-        for (bag, length) in (0..256).zip(lengths) {
+        let running = unsafe { assume_init(&running[..=buckets.len()]) };
+        let (mut cells, mut end) = ([MaybeUninit::uninit(); STRIP + 1], 0);
+        cells[0].write(0);
+        for (out, length) in cells[1..=lengths.len()].iter_mut().zip(lengths) {
             end += length.size();
-            let packed = running[end].wrapping_sub(std::mem::replace(&mut before, running[end]));
-            (halves[0][bag], halves[1][bag]) = (packed as u32, (packed >> 32) as u32);
+            out.write(running[end]);
         }
-        for (bucket, total) in self.totals.iter_mut().enumerate() {
-            let (cells, shift) = (&halves[bucket / 4], 8 * (bucket % 4));
-            *total +=
-                write_row(columns.row(bucket), cells, |cell| L::of((cell >> shift) as usize & 255));
+        // SAFETY: as above.
+        let at_ends = unsafe { assume_init(&cells[..=lengths.len()]) };
+        let mut halves = [MaybeUninit::uninit(); STRIP];
+        for (half, totals) in self.totals.chunks_mut(4).enumerate() {
+            let packed =
+                |(before, after): (&u64, &u64)| (after.wrapping_sub(*before) >> (32 * half)) as u32;
+            let cells = write_each(&mut halves, at_ends.iter().zip(&at_ends[1..]), packed);
+            for (byte, total) in totals.iter_mut().enumerate() {
+                let count = |cell: u32| L::of((cell >> (8 * byte)) as usize & 255);
+                *total += columns.write_row(4 * half + byte, cells, count);
+            }
         }
     }
 
     #[inline(always)]
-    fn count_in_table<B: Bucket>(
+    fn count_in_table<L: Word, B: Bucket>(
         &mut self,
         mut columns: Columns<'_, L>,
         lengths: &[L],
@@ -111,6 +146,9 @@ impl<'a, L: Word> Counter<'a, L> {
             // Whole steps overshoot into later bags, which are written afterwards.
             bag_of[start..][..STEP].fill(bag as u8);
             if length.size() > STEP {
+                bag_of[start + STEP..][..2 * STEP].fill(bag as u8);
+            }
+            if length.size() > 3 * STEP {
                 bag_of[start..][..256].fill(bag as u8);
             }
             start += length.size();
@@ -119,19 +157,34 @@ impl<'a, L: Word> Counter<'a, L> {
         if self.table.len() < size {
             self.table.resize(size, 0);
         }
-        let table = &mut self.table[..size];
-        for (bucket, &bag) in buckets.iter().zip(&bag_of) {
-            table[bucket.index() * width + usize::from(bag)] += 1;
+        let (table, mut cells) =
+            (&mut self.table[..size], [MaybeUninit::uninit(); SHORT_STRIP_IDS]);
+        let cell = |(&bucket, &bag): (&B, &u8)| {
+            bucket.into().wrapping_mul(width as u32).wrapping_add(bag.into()).min(size as u32 - 1)
+        };
+        let cells = write_each(&mut cells, buckets.iter().zip(&bag_of), cell);
+        // Neighbours often share a cell, and would wait for each other. Distant ids seldom do.
+        const WAYS: usize = 4;
+        let part = cells.len() / WAYS;
+        for i in 0..part {
+            // SAFETY: `i + way * part` is below `WAYS * part`.
+            let cells: [_; WAYS] =
+                std::array::from_fn(|way| unsafe { *cells.get_unchecked(i + way * part) });
+            // SAFETY: no cell is past the last.
+            cells
+                .into_iter()
+                .for_each(|cell| unsafe { *table.get_unchecked_mut(cell as usize) += 1 });
         }
+        cells[WAYS * part..].iter().for_each(|&cell| table[cell as usize] += 1);
         for (bucket, (cells, total)) in table.chunks_exact(width).zip(&mut self.totals).enumerate()
         {
-            *total += write_row(columns.row(bucket), cells, |cell| L::of(cell.into()));
+            columns.prefetch_row(bucket + 2);
+            *total += columns.write_row(bucket, cells, |cell| L::of(cell.into()));
         }
         table.fill(0);
     }
 
-    #[inline(always)]
-    fn count_bag_by_bag<B: Bucket>(
+    fn count_bag_by_bag<L: Word, B: Bucket>(
         &mut self,
         mut columns: Columns<'_, L>,
         lengths: &[L],
@@ -143,7 +196,7 @@ impl<'a, L: Word> Counter<'a, L> {
         for (bag, length) in lengths.iter().enumerate() {
             let own;
             (own, buckets) = buckets.split_at(length.size());
-            histogram(own, &mut self.histogram);
+            own.iter().for_each(|bucket| self.histogram[bucket.index()] += 1);
             let mut flush = |bucket: usize| {
                 let found = std::mem::take(&mut self.histogram[bucket]);
                 if own.len() >= count || found != 0 {
@@ -159,62 +212,58 @@ impl<'a, L: Word> Counter<'a, L> {
     }
 }
 
-/// Bags per strip: few enough for its table to stay in the cache and, unless a loop per bag is the
-/// faster way, for its ids to be a short strip.
-#[inline(always)]
-fn strip_width(buckets: usize, mean_length: usize) -> usize {
-    let mut width = (256 << 10) / buckets;
-    if mean_length < if buckets <= 16 { 64 } else { 192 } {
-        width = width.min(SHORT_STRIP_IDS * 3 / 4 / mean_length.max(1));
+/// A 1 in the byte of each of the first 8 buckets.
+const ONE_HOT: [u64; 256] = {
+    let (mut table, mut bucket) = ([0; 256], 0);
+    while bucket < 8 {
+        table[bucket] = 1 << (8 * bucket);
+        bucket += 1;
     }
-    (width / 16 * 16).clamp(16, 256)
-}
+    table
+};
 
-/// The output columns of one strip, which [`Counter::count`]'s caller keeps to itself.
-struct Columns<'a, L> {
+/// The columns of one strip, in an array of `[buckets, bags]`.
+pub(super) struct Columns<'a, L> {
     out: Disjoint<'a, L>,
     bags: usize,
     range: Range<usize>,
 }
 
-impl<L> Columns<'_, L> {
+impl<'a, L: Word> Columns<'a, L> {
+    /// # Safety
+    ///
+    /// Nothing else uses these columns while the result lives.
+    pub unsafe fn new(out: Disjoint<'a, L>, bags: usize, range: Range<usize>) -> Self {
+        Self { out, bags, range }
+    }
+
+    /// All the columns of an array with `bags` of them.
+    pub fn dense(out: &'a mut [MaybeUninit<L>], bags: usize) -> Self {
+        Self { out: Disjoint::new(out), bags, range: 0..bags }
+    }
+
     #[inline(always)]
-    fn row(&mut self, bucket: usize) -> &mut [MaybeUninit<L>] {
+    pub fn row(&mut self, bucket: usize) -> &mut [MaybeUninit<L>] {
         let row = bucket * self.bags;
-        // SAFETY: these columns are this task's, and `self` is borrowed while the row lives.
+        // SAFETY: these columns are ours alone, and `self` is borrowed while the row lives.
         unsafe { self.out.slice(row + self.range.start..row + self.range.end) }
     }
-}
 
-/// Writes the `count` of each cell, and returns their sum, which is small.
-#[inline(always)]
-fn write_row<L: Word, C: Copy>(
-    row: &mut [MaybeUninit<L>],
-    cells: &[C],
-    count: impl Fn(C) -> L,
-) -> usize {
-    let mut sum = L::ZERO;
-    for (out, &cell) in row.iter_mut().zip(cells) {
-        sum = sum.wrapping_add(*out.write(count(cell)));
-    }
-    sum.size()
-}
-
-/// Adds the number of ids in each bucket to `counts`.
-#[inline(always)]
-pub(super) fn histogram<B: Bucket>(buckets: &[B], counts: &mut [usize]) {
-    if counts.len() > 16 || buckets.len() < 16 {
-        return buckets.iter().for_each(|bucket| counts[bucket.index()] += 1);
-    }
-    // Increments of few counters would wait for each other; packed into a `u64`, they vectorise.
-    for run in buckets.chunks(240) {
-        for (group, counts) in (0u64..).zip(counts.chunks_mut(8)) {
-            let one_hot = |bucket: &B| {
-                let shift = (8 * bucket.index() as u64).wrapping_sub(64 * group);
-                if shift < 64 { 1u64 << shift } else { 0 }
-            };
-            let packed = run.iter().map(one_hot).fold(0, u64::wrapping_add).to_le_bytes();
-            counts.iter_mut().zip(packed).for_each(|(count, found)| *count += usize::from(found));
+    /// The processor follows too few streams to fetch many rows by itself. This one need not exist.
+    #[inline(always)]
+    fn prefetch_row(&self, bucket: usize) {
+        for column in self.range.clone().step_by(64 / size_of::<L>()) {
+            self.out.prefetch(bucket * self.bags + column);
         }
+    }
+
+    /// Writes the `count` of each cell, and returns their sum, which is small.
+    #[inline(always)]
+    fn write_row<C: Copy>(&mut self, bucket: usize, cells: &[C], count: impl Fn(C) -> L) -> usize {
+        let (row, mut sum) = (self.row(bucket), L::ZERO);
+        for (out, &cell) in row.iter_mut().zip(cells) {
+            sum = sum.wrapping_add(*out.write(count(cell)));
+        }
+        sum.size()
     }
 }

@@ -5,11 +5,12 @@ use std::sync::OnceLock;
 
 use fearless_simd::dispatch;
 use serrate_core::bucketize::{BucketizeCall, BucketizeOuts};
-use serrate_core::{Input, Result, with_ints};
+use serrate_core::{Result, with_ints};
 
-use super::partition::{Layout, Partition};
+use super::partition::{Counts, Layout, Partition};
+use super::positions::Positions;
 use super::route::{Placed, Router};
-use super::scatter::{Positions, scatter_ids, scatter_rows};
+use super::scatter::{Extras, Places, Stream, scatter, scatter_rows};
 use super::tasks::{Task, tiles};
 use super::{Bucket, TILE, narrow};
 use crate::bags::explain;
@@ -35,8 +36,9 @@ pub(super) fn bucketize<I: Word, B: Bucket>(
         cpu,
         &layout,
         &|task, space| job.route(&layout.tasks[task], space, &placed[task]),
-        out.lengths,
-    )?;
+        Counts::WrittenTo(out.lengths),
+    )?
+    .expect("no counts were expected");
     let placed: Vec<_> = placed.into_iter().filter_map(OnceLock::into_inner).collect();
 
     let per_id = |sink| Output::<I>::for_scatter(cpu, sink, ids.len());
@@ -138,52 +140,52 @@ impl<I: Word> Job<'_, '_, I> {
         cursors: &mut [usize],
         out: Targets<'_, I>,
     ) {
-        let (level, weights) = (self.cpu.level, self.call.source().weights);
-        let only_ids = out.weights.is_none() && out.positions.is_none() && out.order.is_none();
+        let (level, weights) = (self.cpu.level, self.call.source().weights.zip(out.weights));
+        let (usual, other) = match weights {
+            Some((rows, _)) if rows.row_bytes() == 4 => (weights, None),
+            _ => (None, weights),
+        };
         let mut walk = Positions { bag: task.bags.start, position: task.piece_at.unwrap_or(0) };
-        let (mut values, mut spots) =
-            ([MaybeUninit::uninit(); TILE], [MaybeUninit::uninit(); TILE]);
+        let [mut new_ids, mut positions] = [[MaybeUninit::uninit(); TILE]; 2];
+        let mut places = [MaybeUninit::uninit(); TILE];
         for ((feature, tile), &placed) in
             tiles(&self.layout.feature_starts, task.ids.clone()).zip(placed)
         {
             let (ids, buckets) = (&self.ids[tile.clone()], &buckets[tile.clone()]);
             let router = Router::new(self.call.routing(), feature);
             // SAFETY: the places that this task's cursors give, and the tile itself, are its own.
+            // Each stream has the tile's values, and `scatter` writes all the `places` it is given.
             unsafe {
                 if let Some(mapping) = out.mapping {
-                    write_each(mapping.slice(tile.clone()), buckets.iter(), |bucket| {
-                        I::of(bucket.index())
-                    });
+                    let (mapping, index) = (mapping.slice(tile.clone()), |b: &B| I::of(b.index()));
+                    dispatch!(level, _ => _ = write_each(mapping, buckets.iter(), index));
                 }
-                let new_ids = router.renumber(level, placed, (ids, buckets), &mut values);
-                if only_ids {
-                    scatter_ids::<I, B, false>(ids, new_ids, buckets, cursors, out.ids, &mut spots);
-                    continue;
-                }
-                let places =
-                    scatter_ids::<I, B, true>(ids, new_ids, buckets, cursors, out.ids, &mut spots);
-                if let Some((rows, out)) = weights.zip(out.weights) {
-                    let weights = rows.bytes_of(tile.clone());
-                    scatter_rows(weights, weights, rows.row_bytes(), places, out);
-                }
-                if let Some(out) = out.positions.filter(|_| self.layout.one_id_per_bag) {
-                    // Every position is 0, so any tile of the output will do.
-                    dispatch!(level, _ => _ = fill(out.slice(tile.clone()), I::ZERO));
-                } else if let Some(out) = out.positions {
-                    let positions = with_ints!(self.layout.lengths, lengths => {
-                        dispatch!(level, _ => walk.next(lengths, tile.len(), &mut values))
-                    });
-                    scatter_rows(
-                        ids.bytes(),
-                        positions.bytes(),
-                        size_of::<I>(),
-                        places,
-                        out.bytes(),
-                    );
-                }
-                if let Some(order) = out.order {
-                    let order = order.slice(tile);
-                    dispatch!(level, _ => _ = write_each(order, places.iter(), |&place| I::of(place)));
+                let positions = match out.positions {
+                    Some(out) if self.layout.one_id_per_bag => {
+                        // Every position is 0, so any tile of the output will do.
+                        dispatch!(level, _ => _ = fill(out.slice(tile.clone()), I::ZERO));
+                        None
+                    }
+                    Some(out) => with_ints!(self.layout.lengths, lengths => {
+                        let values = dispatch!(level, _ => walk.next(lengths, ids.len(), &mut positions));
+                        Some(Stream { values, out })
+                    }),
+                    None => None,
+                };
+                let extras = Extras {
+                    weights: usual.map(|(rows, out)| Stream {
+                        values: rows.bytes_of(tile.clone()).as_chunks().0,
+                        out: out.rows(),
+                    }),
+                    positions,
+                    order: out.order.map(|order| Places(Disjoint::new(order.slice(tile.clone())))),
+                    places: other.map(|_| Places(Disjoint::new(&mut places))),
+                };
+                let (values, rule) = router.renumber(level, placed, (ids, buckets), &mut new_ids);
+                scatter(level, (Stream { values, out: out.ids }, rule), &extras, buckets, cursors);
+                if let Some((rows, out)) = other {
+                    let places = assume_init(&places[..ids.len()]);
+                    scatter_rows(rows.bytes_of(tile), rows.row_bytes(), places, out);
                 }
             }
         }

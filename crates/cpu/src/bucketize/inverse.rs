@@ -1,19 +1,20 @@
 //! The way back from a bucketize.
 
 use std::mem::MaybeUninit;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use fearless_simd::dispatch;
+use fearless_simd::{Level, dispatch};
+use serrate_core::Result;
 use serrate_core::bucketize::{RestoreOrderCall, Routing, UnbucketizeCall};
-use serrate_core::{Result, with_ints};
 
-use super::partition::{Layout, Partition};
+use super::partition::{Assign, Counts, Layout, Partition};
 use super::scatter::write_places;
 use super::search::search;
 use super::tasks::tiles;
-use super::{Bucket, TILE};
+use super::{Bucket, TILE, narrow};
 use crate::bags::{BagIndex, explain};
 use crate::output::{Output, assume_init, fill, write_each};
-use crate::permute::all_below;
+use crate::permute::in_range;
 use crate::word::Word;
 use crate::{Cpu, Sink};
 
@@ -25,23 +26,21 @@ pub(super) fn restore_order<I: Word, B: Bucket>(
     sink: &mut dyn Sink,
 ) -> Result<()> {
     let layout = Layout::new(cpu, call.lengths().ints(), mapping.len(), call.buckets(), Vec::new())
-        .filter(|_| all_below(cpu, call.mapping().ints(), call.buckets()))
         .ok_or_else(|| explain(call.check()))?;
-    let mut partition = with_ints!(call.bucketized_lengths().ints(), given => {
-        let mut counted = given[..0].to_vec();
-        let partition = Partition::<B>::new(
-            cpu,
-            &layout,
-            &|task, space| {
-                let mapping = mapping[layout.tasks[task].ids.clone()].iter();
-                dispatch!(cpu.level, _ => write_each(space, mapping, |bucket| B::of(bucket.size() as u32)))
-            },
-            &mut counted,
-        )?;
-        let share = cpu.chunk_len(given.len(), 4);
-        let same = cpu.map(counted.chunks(share).zip(given.chunks(share)), |(a, b)| a == b);
-        (!same.contains(&false)).then_some(partition).ok_or_else(|| explain(call.check()))?
-    });
+    let stray = AtomicBool::new(false);
+    let assign: &Assign<'_, B> = &|task, space| {
+        let mapping = &mapping[layout.tasks[task].ids.clone()];
+        if as_buckets(cpu.level, mapping, call.buckets(), space) {
+            // SAFETY: `as_buckets` has written a bucket for each entry.
+            return unsafe { assume_init(&space[..mapping.len()]) };
+        }
+        stray.store(true, Ordering::Relaxed);
+        fill(space, B::of(0))
+    };
+    let partition =
+        Partition::new(cpu, &layout, assign, Counts::Expected(call.bucketized_lengths()))?;
+    let mut partition =
+        partition.filter(|_| !stray.into_inner()).ok_or_else(|| explain(call.check()))?;
 
     let mut out = Output::<I>::new(sink, mapping.len())?;
     let (mut rest, cursors) = (&mut out[..], std::mem::take(&mut partition.cursors));
@@ -54,11 +53,32 @@ pub(super) fn restore_order<I: Word, B: Bucket>(
     });
     cpu.for_each(shares, |(buckets, mut cursors, out)| {
         // SAFETY: a partition has a cursor for each of its buckets.
-        unsafe { write_places(buckets, &mut cursors, out) };
+        unsafe { write_places(cpu.level, buckets, &mut cursors, out) };
     });
     // SAFETY: the tasks cover the ids, and each wrote a place per id.
     unsafe { out.finish() };
     Ok(())
+}
+
+/// Writes each entry of `mapping`, unless one is not below `buckets`: then it returns false.
+fn as_buckets<I: Word, B: Bucket>(
+    level: Level,
+    mapping: &[I],
+    buckets: usize,
+    out: &mut [MaybeUninit<B>],
+) -> bool {
+    match B::as_bytes(out) {
+        Some(out) => {
+            mapping.is_empty()
+                || dispatch!(level, simd => narrow::copy(simd, mapping, buckets, out))
+        }
+        None => mapping.chunks(TILE).zip(out.chunks_mut(TILE)).all(|(mapping, out)| {
+            dispatch!(level, _ => {
+                write_each(out, mapping.iter(), |entry| B::of(entry.bits() as u32));
+                in_range(mapping, buckets)
+            })
+        }),
+    }
 }
 
 /// Sums the lengths over the buckets. Returns the first id of each feature, and then their number.

@@ -4,10 +4,13 @@
 //! totals gives it a cursor per bucket, and pass two scatters. No (bucket, bag) needs an offset.
 
 mod count;
+mod cursors;
 mod forward;
 mod inverse;
+mod masks;
 mod narrow;
 mod partition;
+mod positions;
 mod route;
 mod scatter;
 mod search;
@@ -31,6 +34,12 @@ trait Bucket: Element + Into<u32> {
 
     /// The same space, if a bucket is a byte.
     fn as_bytes(space: &mut [MaybeUninit<Self>]) -> Option<&mut [MaybeUninit<u8>]>;
+
+    /// The same values, if a bucket is a byte.
+    #[inline(always)]
+    fn bytes_of(buckets: &[Self]) -> Option<&[u8]> {
+        (size_of::<Self>() == 1).then(|| bytemuck::cast_slice(buckets))
+    }
 
     #[inline(always)]
     fn index(self) -> usize {

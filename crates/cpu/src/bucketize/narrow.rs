@@ -10,9 +10,13 @@ use serrate_core::bucketize::{Mode, Routing, Rule};
 
 use super::search::{LINEAR_BUCKETS, cuts_up_to};
 use crate::output::write_slice;
+use crate::rows::prefetch_all;
 use crate::word::Word;
 
 const STEP: usize = 32;
+
+/// How many ids ahead to prefetch.
+const AHEAD: usize = 512;
 
 /// Whether [`route`] can take this rule.
 #[inline(always)]
@@ -56,6 +60,17 @@ pub(super) fn route<S: Simd, I: Word>(
     )
 }
 
+/// Writes each of `buckets` as a byte, unless one is not below `end`: then it returns false.
+#[inline(always)]
+pub(super) fn copy<S: Simd, I: Word>(
+    simd: S,
+    buckets: &[I],
+    end: usize,
+    out: &mut [MaybeUninit<u8>],
+) -> bool {
+    each_step(simd, buckets, [0, end as i32 - 1], out, std::convert::identity)
+}
+
 #[inline(always)]
 fn divide<S: Simd>(keys: i32x16<S>, span: i32, reciprocal: f32) -> i32x16<S> {
     let estimate: i32x16<S> = (keys.to_float::<f32x16<S>>() * reciprocal).to_int();
@@ -86,6 +101,7 @@ fn each_step<S: Simd, I: Word>(
         // The last step overlaps the one before it.
         let at = at.min(steps.len() - STEP);
         let ids = &steps[at..at + STEP];
+        prefetch_all(ids, AHEAD..AHEAD + STEP);
         let [low, high] = buckets([range.narrow(&ids[..16]), range.narrow(&ids[16..])]);
         let (low, high) = low.saturating_narrow(high).cast_unsigned().split();
         let bytes: u8x32<S> = low.narrow(high);

@@ -1,15 +1,18 @@
 //! Pass one: each id's bucket, the bucketized lengths, and every task's cursors.
 
 use std::mem::MaybeUninit;
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use fearless_simd::dispatch;
-use serrate_core::{Ints, Result, with_ints};
+use serrate_core::{Array, Ints, Result, with_ints};
 
 use super::Bucket;
-use super::count::{Counter, histogram};
+use super::count::{Columns, Counter};
 use super::tasks::{Task, split};
 use crate::bags::BagIndex;
 use crate::output::{Disjoint, Output, assume_init, scratch};
+use crate::parallel::ranges;
+use crate::rows::prefetch_all;
 use crate::word::Word;
 use crate::{Cpu, Sink};
 
@@ -55,16 +58,30 @@ pub(super) struct Partition<B> {
 pub(super) type Assign<'a, B> =
     dyn for<'o> Fn(usize, &'o mut [MaybeUninit<B>]) -> &'o [B] + Sync + 'a;
 
+/// What becomes of the bucketized lengths.
+pub(super) enum Counts<'a> {
+    WrittenTo(&'a mut dyn Sink),
+    /// They are only compared with these, which have the type of the lengths.
+    Expected(Array<'a>),
+}
+
 impl<B: Bucket> Partition<B> {
-    /// Has `assign` choose the buckets, and writes the bucketized lengths to `sink`.
+    /// Has `assign` choose the buckets, and counts them. `None` if the counts are not as expected.
     pub fn new(
         cpu: &Cpu,
         layout: &Layout<'_>,
         assign: &Assign<'_, B>,
-        sink: &mut dyn Sink,
-    ) -> Result<Self> {
+        counts: Counts<'_>,
+    ) -> Result<Option<Self>> {
         let mut buckets = scratch(layout.ids)?;
-        let mut cursors = with_ints!(layout.lengths, lengths => count(cpu, layout, lengths, assign, &mut buckets, sink))?;
+        let totals = with_ints!(layout.lengths, lengths => {
+            let pass = Pass { cpu, layout, lengths, assign, buckets: &mut buckets };
+            match counts {
+                Counts::WrittenTo(sink) => Some(pass.write(sink)?),
+                Counts::Expected(counts) => pass.compare(counts.as_slice()),
+            }
+        });
+        let Some(mut cursors) = totals else { return Ok(None) };
         let (mut bucket_offsets, mut start) = (vec![0; layout.buckets + 1], 0);
         for bucket in 0..layout.buckets {
             for totals in &mut cursors {
@@ -72,7 +89,7 @@ impl<B: Bucket> Partition<B> {
             }
             bucket_offsets[bucket + 1] = start as i64;
         }
-        Ok(Self { buckets, cursors, bucket_offsets })
+        Ok(Some(Self { buckets, cursors, bucket_offsets }))
     }
 
     /// The bucket of each id. Each has been counted, and so is below the number of buckets.
@@ -82,42 +99,99 @@ impl<B: Bucket> Partition<B> {
     }
 }
 
-/// Returns each task's total per bucket.
-fn count<L: Word, B: Bucket>(
-    cpu: &Cpu,
-    layout: &Layout<'_>,
-    lengths: &[L],
-    assign: &Assign<'_, B>,
-    mut buckets: &mut [MaybeUninit<B>],
-    sink: &mut dyn Sink,
-) -> Result<Vec<Vec<usize>>> {
-    let mut out = Output::<L>::for_scatter(cpu, sink, layout.buckets * lengths.len())?;
-    let columns = Disjoint::new(&mut out);
-    let shares = layout.tasks.iter().enumerate().map(|(number, task)| {
-        (number, task, buckets.split_off_mut(..task.ids.len()).unwrap_or_default())
-    });
-    let totals = cpu.map(shares, |(number, task, space)| {
-        let (address, own) = (space.as_ptr().cast(), assign(number, space));
-        assert!(own.as_ptr() == address && own.len() == task.ids.len());
-        let mut counter = Counter::new(columns, layout.buckets, lengths.len());
-        dispatch!(cpu.level, _ => match task.piece_at {
-            Some(_) => histogram(own, &mut counter.totals),
-            // SAFETY: a bag that is not in pieces belongs to one task.
-            None => unsafe { counter.count(task.bags.start, &lengths[task.bags.clone()], own) },
-        });
-        assert_eq!(counter.totals.iter().sum::<usize>(), own.len(), "an id has no bucket");
-        counter.totals
-    });
+/// Each task's total per bucket.
+type Totals = Vec<Vec<usize>>;
 
+struct Pass<'a, L, B> {
+    cpu: &'a Cpu,
+    layout: &'a Layout<'a>,
+    lengths: &'a [L],
+    assign: &'a Assign<'a, B>,
+    buckets: &'a mut [MaybeUninit<B>],
+}
+
+impl<L: Word, B: Bucket> Pass<'_, L, B> {
+    fn write(self, sink: &mut dyn Sink) -> Result<Totals> {
+        let (layout, lengths) = (self.layout, self.lengths);
+        let mut out = Output::<L>::for_scatter(self.cpu, sink, layout.buckets * lengths.len())?;
+        let cells = Disjoint::new(&mut out);
+        let totals = self.count(&|counter, bags, mut buckets| {
+            for strip in strips(counter, bags, buckets.len()) {
+                // SAFETY: a bag that is not in pieces belongs to one task.
+                let columns = unsafe { Columns::new(cells, lengths.len(), strip.clone()) };
+                counter.count_strip(columns, &lengths[strip], &mut buckets);
+            }
+        });
+        for_giant_bags(layout, &totals, |cell, count| _ = out[cell].write(L::of(count)));
+        // SAFETY: the tasks cover the bags, and each bag is in a strip or is a giant.
+        unsafe { out.finish() };
+        Ok(totals)
+    }
+
+    fn compare(self, expected: &[L]) -> Option<Totals> {
+        let (layout, lengths, differ) = (self.layout, self.lengths, AtomicBool::new(false));
+        let totals = self.count(&|counter, bags, mut buckets| {
+            let mut cells = Vec::new();
+            for strip in strips(counter, bags, buckets.len()) {
+                cells.resize(layout.buckets * strip.len(), MaybeUninit::uninit());
+                let columns = Columns::dense(&mut cells, strip.len());
+                counter.count_strip(columns, &lengths[strip.clone()], &mut buckets);
+                // SAFETY: `count_strip` writes all of its columns.
+                let counted = unsafe { assume_init(&cells) }.chunks_exact(strip.len());
+                for (counted, expected) in counted.zip(expected.chunks_exact(lengths.len())) {
+                    prefetch_all(
+                        expected,
+                        strip.start + 2 * lengths.len()..strip.end + 2 * lengths.len(),
+                    );
+                    if *counted != expected[strip.clone()] {
+                        differ.store(true, Ordering::Relaxed);
+                    }
+                }
+            }
+        });
+        let mut differ = differ.into_inner();
+        for_giant_bags(layout, &totals, |cell, count| differ |= expected[cell] != L::of(count));
+        (!differ).then_some(totals)
+    }
+
+    /// Assigns the buckets of every task, and has `whole_bags` count those that are no piece.
+    fn count(mut self, whole_bags: &(dyn Fn(&mut Counter, Range<usize>, &[B]) + Sync)) -> Totals {
+        let (cpu, layout, assign) = (self.cpu, self.layout, self.assign);
+        let shares = layout.tasks.iter().enumerate().map(|(number, task)| {
+            (number, task, self.buckets.split_off_mut(..task.ids.len()).unwrap_or_default())
+        });
+        cpu.map(shares, |(number, task, space)| {
+            let (address, own) = (space.as_ptr().cast(), assign(number, space));
+            assert!(own.as_ptr() == address && own.len() == task.ids.len());
+            let mut counter = Counter::new(cpu.level, layout.buckets);
+            match task.piece_at {
+                Some(_) => counter.count_piece(own),
+                None => whole_bags(&mut counter, task.bags.clone(), own),
+            }
+            assert_eq!(counter.totals.iter().sum::<usize>(), own.len(), "an id has no bucket");
+            counter.totals
+        })
+    }
+}
+
+/// Cuts `bags`, which have `ids` ids, into strips.
+fn strips(
+    counter: &Counter,
+    bags: Range<usize>,
+    ids: usize,
+) -> impl Iterator<Item = Range<usize>> + use<> {
+    ranges(bags.len(), counter.strip_width(bags.len(), ids))
+        .map(move |strip| bags.start + strip.start..bags.start + strip.end)
+}
+
+/// Calls `visit(cell, count)` for each bucketized length of the bags that were counted in pieces.
+fn for_giant_bags(layout: &Layout<'_>, totals: &Totals, mut visit: impl FnMut(usize, usize)) {
     let pieces: Vec<_> =
-        layout.tasks.iter().zip(&totals).filter(|(task, _)| task.piece_at.is_some()).collect();
+        layout.tasks.iter().zip(totals).filter(|(task, _)| task.piece_at.is_some()).collect();
     for giant in pieces.chunk_by(|a, b| a.0.bags == b.0.bags) {
         for bucket in 0..layout.buckets {
-            let length = giant.iter().map(|(_, totals)| totals[bucket]).sum();
-            out[bucket * lengths.len() + giant[0].0.bags.start].write(L::of(length));
+            let count = giant.iter().map(|(_, totals)| totals[bucket]).sum();
+            visit(bucket * layout.lengths.len() + giant[0].0.bags.start, count);
         }
     }
-    // SAFETY: the tasks cover the bags. Counters wrote whole bags' columns, and the loop the rest.
-    unsafe { out.finish() };
-    Ok(totals)
 }

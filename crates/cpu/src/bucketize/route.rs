@@ -23,13 +23,25 @@ pub(super) enum Placed {
     Mixed,
 }
 
-/// The first id of each bucket.
+/// How an id and its bucket give the new id.
 #[derive(Clone, Copy)]
-pub(super) enum Bases<'a, I> {
-    Zero,
-    /// A multiple of this.
-    Every(I),
-    At(&'a [u64]),
+pub(super) enum Renumber<'a, I> {
+    /// The id, less the bucket times this.
+    LessMultiple(I),
+    /// The id, less the bucket's entry.
+    LessCut(&'a [u64]),
+    /// The bucket is the id's remainder, so what is left divides exactly: by a shift, and a
+    /// product with the modular inverse of the divisor's odd part.
+    Quotient { shift: u32, inverse: I },
+}
+
+impl<I: Word> Renumber<'_, I> {
+    fn quotient(divisor: u64) -> Self {
+        let (shift, odd) = (divisor.trailing_zeros(), divisor >> divisor.trailing_zeros());
+        // An odd number is its own inverse in 3 bits, and each of Newton's steps doubles the bits.
+        let step = |x: u64, _| x.wrapping_mul(2u64.wrapping_sub(odd.wrapping_mul(x)));
+        Self::Quotient { shift, inverse: I::wrap((0..5).fold(odd, step) as i64) }
+    }
 }
 
 /// One feature's rule, for ids of type `I`.
@@ -45,7 +57,7 @@ pub(super) struct Router<'a, I> {
     modulus: Divisor,
 }
 
-/// Evaluates `$body` with `$divide` as the cheapest closure that divides `I`s below `$end`.
+/// Evaluates `$body` with `$divide` as the cheapest closure that divides `I`s up to `$end`.
 macro_rules! with_division {
     ($divisor:expr, $end:expr, $divide:ident => $body:expr) => {{
         let divisor: Divisor = $divisor;
@@ -87,6 +99,11 @@ impl<'a, I: Word> Router<'a, I> {
         id.wrapping_sub(self.first).below(self.rows)
     }
 
+    #[inline(always)]
+    fn remainder_is_bucket(&self) -> bool {
+        self.rule.mode != Mode::HashedBoundaries && self.rule.blocks_per_bucket.get() == 1
+    }
+
     /// Writes the bucket of each of `ids`, which is below the number of buckets.
     pub fn buckets<'o>(
         self,
@@ -116,8 +133,13 @@ impl<'a, I: Word> Router<'a, I> {
         if with_rows == ids.len() {
             return (Placed::ByRange, by_range.locate(ids, out));
         }
+        if with_rows == 0 && self.remainder_is_bucket() {
+            return with_division!(self.modulus, bits_of(ids), divide => {
+                (Placed::ByRemainder, write_each(out, ids.iter(), |&id| divide(id).1.bits() as u32))
+            });
+        }
         let mut remainders = [MaybeUninit::uninit(); TILE];
-        let remainders = with_division!(self.modulus, u64::MAX, divide => {
+        let remainders = with_division!(self.modulus, bits_of(ids), divide => {
             write_each(&mut remainders, ids.iter(), |&id| divide(id).1)
         });
         let cuts = if rule.mode == Mode::Boundaries { &[] } else { self.cuts };
@@ -134,8 +156,8 @@ impl<'a, I: Word> Router<'a, I> {
         (Placed::Mixed, write_each(out, ids.iter().zip(ranges.iter().zip(others)), choose))
     }
 
-    /// Numbers, and what to take from them for the new ids. A scatter subtracts for less than a
-    /// pass of its own would cost, so ids that have a row come back as they are.
+    /// Numbers, and how to make the new ids of them. A scatter renumbers for less than a pass of
+    /// its own would cost, so the usual tiles come back as they are.
     #[inline(always)]
     pub fn renumber<'o, B: Bucket>(
         self,
@@ -143,12 +165,18 @@ impl<'a, I: Word> Router<'a, I> {
         placed: Placed,
         (ids, buckets): (&'o [I], &[B]),
         out: &'o mut [MaybeUninit<I>; TILE],
-    ) -> (&'o [I], Bases<'a, I>) {
+    ) -> (&'o [I], Renumber<'a, I>) {
         match placed {
-            _ if self.rule.keep_ids => (ids, Bases::Zero),
-            Placed::ByRange if self.cuts.is_empty() => (ids, Bases::Every(self.span())),
-            Placed::ByRange => (ids, Bases::At(self.cuts)),
-            _ => (dispatch!(level, _ => self.fallback_ids(placed, ids, buckets, out)), Bases::Zero),
+            _ if self.rule.keep_ids => (ids, Renumber::LessMultiple(I::ZERO)),
+            Placed::ByRange if self.cuts.is_empty() => (ids, Renumber::LessMultiple(self.span())),
+            Placed::ByRange => (ids, Renumber::LessCut(self.cuts)),
+            Placed::ByRemainder if self.remainder_is_bucket() => {
+                (ids, Renumber::quotient(self.modulus.get()))
+            }
+            _ => (
+                dispatch!(level, _ => self.fallback_ids(placed, ids, buckets, out)),
+                Renumber::LessMultiple(I::ZERO),
+            ),
         }
     }
 
@@ -165,7 +193,7 @@ impl<'a, I: Word> Router<'a, I> {
         buckets: &[B],
         out: &'o mut [MaybeUninit<I>; TILE],
     ) -> &'o [I] {
-        let new_ids = with_division!(self.modulus, u64::MAX, divide => {
+        let new_ids = with_division!(self.modulus, bits_of(ids), divide => {
             write_each(out, ids.iter(), |&id| divide(id).0)
         });
         let (all, span) = (new_ids.iter_mut().zip(ids.iter().zip(buckets)), self.span());
@@ -182,6 +210,15 @@ impl<'a, I: Word> Router<'a, I> {
             }
         }
         new_ids
+    }
+}
+
+/// At least the largest of `ids`, read as unsigned. A tile of hashes is not read for it.
+#[inline(always)]
+fn bits_of<I: Word>(ids: &[I]) -> u64 {
+    match ids[0].bits() >> 32 {
+        0 => ids.iter().fold(I::ZERO, |any, &id| any | id).bits(),
+        _ => u64::MAX,
     }
 }
 

@@ -1,59 +1,125 @@
 //! Pass two: moving a tile of ids, and what travels with them, to their places.
+//!
+//! Stores to different cache lines are what bounds it, so one loop moves everything that it can,
+//! and stores a place only if that is an output.
 
 use std::mem::MaybeUninit;
 
-use super::route::Bases;
+use fearless_simd::Level;
+
+use super::cursors::{Put, advance};
+use super::route::Renumber;
 use super::{Bucket, TILE};
-use crate::output::{Disjoint, assume_init, fill, write_each, write_slice};
-use crate::rows::{count_with_slack, prefetch, with_row_size};
+use crate::output::{Disjoint, write_slice};
+use crate::rows::prefetch;
 use crate::word::Word;
 
-const GROUP: usize = 8;
+/// A tile's values, and the array that they go to.
+#[derive(Clone, Copy)]
+pub(super) struct Stream<'a, T> {
+    pub values: &'a [T],
+    pub out: Disjoint<'a, T>,
+}
 
-/// Hides the cache misses of a scatter: the processor follows too few streams by itself.
-///
-/// `index` is a constant within a group, so that the tests cost nothing.
-#[inline(always)]
-fn look_ahead<T, U>(next_tile: &[T], index: usize, out: Disjoint<'_, U>, place: usize) {
-    if index.is_multiple_of(GROUP) {
-        prefetch(next_tile, TILE + index);
+impl<T: Copy> Put for Stream<'_, T> {
+    /// The processor follows too few streams by itself.
+    #[inline(always)]
+    fn look_ahead(self, index: usize, place: usize) {
+        prefetch(self.values, index + TILE);
+        self.out.prefetch_after(place);
     }
-    if index.is_multiple_of(4) {
-        out.prefetch_after(place);
+
+    /// Every id has a value, and the places are in bounds and this task's own.
+    #[inline(always)]
+    unsafe fn put<const N: usize>(self, first: usize, _: [usize; N], places: [usize; N]) {
+        for (i, place) in places.into_iter().enumerate() {
+            // SAFETY: the caller's promise.
+            unsafe { self.out.write(place, *self.values.get_unchecked(first + i)) };
+        }
     }
 }
 
-/// Takes the next place of each of `buckets` from its cursor, and calls `put(index, place)`.
-///
-/// A store whose address comes from a cursor holds up the cursor loads after it. Taking places a
-/// group at a time, before any of the group's stores, is about three times as fast.
-///
-/// # Safety
-///
-/// Every bucket is below `cursors.len()`.
-#[inline(always)]
-unsafe fn advance<B: Bucket>(
-    buckets: &[B],
-    cursors: &mut [usize],
-    mut put: impl FnMut(usize, usize),
-) {
-    let mut next = |bucket: B| {
-        // SAFETY: the caller's promise.
-        let cursor = unsafe { cursors.get_unchecked_mut(bucket.index()) };
-        std::mem::replace(cursor, *cursor + 1)
-    };
-    let (groups, tail) = buckets.as_chunks::<GROUP>();
-    for (number, group) in groups.iter().enumerate() {
-        let mut places = [0; GROUP];
-        for i in 0..GROUP {
-            places[i] = next(group[i]);
-        }
-        for (i, place) in places.into_iter().enumerate() {
-            put(number * GROUP + i, place);
+/// Ids, which go out as `renumber(id, bucket)`.
+#[derive(Clone, Copy)]
+struct Ids<'a, I, F> {
+    stream: Stream<'a, I>,
+    renumber: F,
+}
+
+impl<I: Word, F: Fn(I, usize) -> I + Copy> Put for Ids<'_, I, F> {
+    #[inline(always)]
+    fn look_ahead(self, index: usize, place: usize) {
+        self.stream.look_ahead(index, place);
+    }
+
+    /// As for a [`Stream`].
+    #[inline(always)]
+    unsafe fn put<const N: usize>(self, first: usize, buckets: [usize; N], places: [usize; N]) {
+        for i in 0..N {
+            // SAFETY: the caller's promise.
+            unsafe {
+                let id = *self.stream.values.get_unchecked(first + i);
+                self.stream.out.write(places[i], (self.renumber)(id, buckets[i]));
+            }
         }
     }
-    for (i, &bucket) in tail.iter().enumerate() {
-        put(groups.len() * GROUP + i, next(bucket));
+}
+
+/// Writes down each id's place.
+#[derive(Clone, Copy)]
+pub(super) struct Places<'a, P>(pub Disjoint<'a, P>);
+
+impl<P: Word> Put for Places<'_, P> {
+    #[inline(always)]
+    fn look_ahead(self, index: usize, _: usize) {
+        self.0.prefetch(index + TILE / 8);
+    }
+
+    /// There is room for every id.
+    #[inline(always)]
+    unsafe fn put<const N: usize>(self, first: usize, _: [usize; N], places: [usize; N]) {
+        for (i, place) in places.into_iter().enumerate() {
+            // SAFETY: the caller's promise.
+            unsafe { self.0.write(first + i, P::of(place)) };
+        }
+    }
+}
+
+/// What travels with a tile's ids.
+#[derive(Clone, Copy)]
+pub(super) struct Extras<'a, I> {
+    /// Weights of the usual size.
+    pub weights: Option<Stream<'a, [u8; 4]>>,
+    pub positions: Option<Stream<'a, I>>,
+    pub order: Option<Places<'a, I>>,
+    /// For [`scatter_rows`].
+    pub places: Option<Places<'a, i64>>,
+}
+
+impl<I: Word, P: Put> Put for (P, &Extras<'_, I>) {
+    const LIKES_GROUPS: bool = true;
+
+    #[inline(always)]
+    fn look_ahead(self, index: usize, place: usize) {
+        self.0.look_ahead(index, place);
+    }
+
+    /// The conditions of each part hold.
+    #[inline(always)]
+    unsafe fn put<const N: usize>(self, first: usize, buckets: [usize; N], places: [usize; N]) {
+        let (ids, extras) = self;
+        macro_rules! put_each {
+            ($($extra:ident)*) => {$(
+                if let Some(extra) = extras.$extra {
+                    extra.look_ahead(first, places[0]);
+                    // SAFETY: the caller's promise.
+                    unsafe { extra.put(first, buckets, places) };
+                }
+            )*};
+        }
+        // SAFETY: the caller's promise.
+        unsafe { ids.put(first, buckets, places) };
+        put_each!(weights positions order places);
     }
 }
 
@@ -64,129 +130,123 @@ unsafe fn advance<B: Bucket>(
 /// Every bucket is below `cursors.len()`.
 #[inline(never)]
 pub(super) unsafe fn write_places<I: Word, B: Bucket>(
+    level: Level,
     buckets: &[B],
     cursors: &mut [usize],
     out: &mut [MaybeUninit<I>],
 ) {
     assert_eq!(out.len(), buckets.len());
-    // SAFETY: the caller's promise; `advance` gives each index of `buckets` once.
-    unsafe {
-        advance(buckets, cursors, |i, place| _ = out.get_unchecked_mut(i).write(I::of(place)))
-    }
+    // SAFETY: the caller's promise, and the assertion.
+    unsafe { advance(level, buckets, cursors, Places(Disjoint::new(out))) }
 }
 
-/// Writes each of `ids`, less its bucket's base, to its place. They were made from the tile
-/// `source`. If `RECORD`, it also returns the places.
+/// Writes each id of `stream`, renumbered by `rule`, to its place; and so its `extras`.
 ///
 /// # Safety
 ///
-/// Every bucket has a cursor and a base, and the places are this task's own.
-#[inline(never)]
-pub(super) unsafe fn scatter_ids<'a, I: Word, B: Bucket, const RECORD: bool>(
-    source: &[I],
-    (ids, bases): (&[I], Bases<'_, I>),
+/// Every bucket has a cursor and any cut, and every id its values and room for its place. The
+/// places are in bounds, and this task's own.
+pub(super) unsafe fn scatter<I: Word, B: Bucket>(
+    level: Level,
+    (stream, rule): (Stream<'_, I>, Renumber<'_, I>),
+    extras: &Extras<'_, I>,
     buckets: &[B],
     cursors: &mut [usize],
-    out: Disjoint<'_, I>,
-    places: &'a mut [MaybeUninit<usize>; TILE],
-) -> &'a [usize] {
-    assert!(ids.len() == buckets.len() && ids.len() <= TILE);
-    // SAFETY: the caller's promise; `advance` gives each index of `buckets` once, and no other.
+) {
+    // SAFETY: the caller's promise.
     unsafe {
-        let bucket = |i: usize| buckets.get_unchecked(i).index();
-        let mut put = |i: usize, place: usize, base: I| {
-            look_ahead(source, i, out, place);
-            out.write(place, ids.get_unchecked(i).wrapping_sub(base));
-            if RECORD {
-                places.get_unchecked_mut(i).write(place);
+        match rule {
+            Renumber::LessMultiple(span) => {
+                let renumber =
+                    move |id: I, bucket| id.wrapping_sub(I::of(bucket).wrapping_mul(span));
+                scatter_all(level, Ids { stream, renumber }, extras, buckets, cursors);
             }
-        };
-        match bases {
-            Bases::Zero => advance(buckets, cursors, |i, place| put(i, place, I::ZERO)),
-            Bases::Every(span) => advance(buckets, cursors, |i, place| {
-                put(i, place, I::of(bucket(i)).wrapping_mul(span));
-            }),
-            Bases::At(cuts) => advance(buckets, cursors, |i, place| {
-                put(i, place, I::wrap(*cuts.get_unchecked(bucket(i)) as i64));
-            }),
+            Renumber::LessCut(cuts) => {
+                let cut = move |bucket: usize| I::wrap(*cuts.get_unchecked(bucket) as i64);
+                let renumber = move |id: I, bucket| id.wrapping_sub(cut(bucket));
+                scatter_all(level, Ids { stream, renumber }, extras, buckets, cursors);
+            }
+            Renumber::Quotient { shift, inverse } => {
+                let renumber = move |id: I, bucket| {
+                    id.wrapping_sub(I::of(bucket)).shift_down(shift).wrapping_mul(inverse)
+                };
+                scatter_all(level, Ids { stream, renumber }, extras, buckets, cursors);
+            }
         }
-        assume_init(&places[..if RECORD { ids.len() } else { 0 }])
     }
 }
 
-/// Writes each row of `rows` to its place. They are, or were made from, the tile `source`.
+/// # Safety
+///
+/// As for [`scatter`].
+#[inline(never)]
+unsafe fn scatter_all<I: Word, B: Bucket>(
+    level: Level,
+    ids: impl Put,
+    extras: &Extras<'_, I>,
+    buckets: &[B],
+    cursors: &mut [usize],
+) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        match extras {
+            Extras { weights: None, positions: None, order: None, places: None } => {
+                advance(level, buckets, cursors, ids);
+            }
+            _ => advance(level, buckets, cursors, (ids, extras)),
+        }
+    }
+}
+
+/// Writes each row of `rows` to its place.
 ///
 /// # Safety
 ///
-/// The places are this task's own, and in bounds.
+/// The places are this task's own.
 #[inline(never)]
 pub(super) unsafe fn scatter_rows(
-    source: &[u8],
     rows: &[u8],
     row_bytes: usize,
-    places: &[usize],
+    places: &[i64],
     out: Disjoint<'_, u8>,
 ) {
-    with_row_size!(row_bytes,
-        N => {
-            let ((rows, _), out) = (rows.as_chunks::<N>(), out.rows::<N>());
-            let ((groups, tail), source) = (rows.as_chunks::<GROUP>(), source.as_chunks::<N>().0);
-            for (number, (rows, places)) in groups.iter().zip(places.as_chunks::<GROUP>().0).enumerate() {
-                for i in 0..GROUP {
-                    look_ahead(source, number * GROUP + i, out, places[i]);
-                    // SAFETY: the caller's promise.
-                    unsafe { out.write(places[i], rows[i]) };
+    // Two copies of a fixed size, which may overlap, cover any row of up to twice that size.
+    #[inline(always)]
+    unsafe fn in_halves<const N: usize>(
+        rows: &[u8],
+        size: usize,
+        places: &[i64],
+        out: Disjoint<'_, u8>,
+    ) {
+        for (row, place) in rows.chunks_exact(size).zip(places) {
+            prefetch(row, 1024);
+            out.prefetch_after(place.size() * size);
+            // SAFETY: the caller's promise.
+            let out = unsafe { out.slice(place.size() * size..(place.size() + 1) * size) };
+            write_slice(&mut out[..N], &row[..N]);
+            if size > N {
+                write_slice(&mut out[size - N..], &row[size - N..][..N]);
+            }
+        }
+    }
+    // SAFETY: the caller's promise.
+    unsafe {
+        match row_bytes {
+            0 => {}
+            1 => in_halves::<1>(rows, 1, places, out),
+            2..4 => in_halves::<2>(rows, row_bytes, places, out),
+            4..8 => in_halves::<4>(rows, row_bytes, places, out),
+            8..16 => in_halves::<8>(rows, row_bytes, places, out),
+            16..32 => in_halves::<16>(rows, row_bytes, places, out),
+            32..=64 => in_halves::<32>(rows, row_bytes, places, out),
+            _ => {
+                for (row, place) in rows.chunks_exact(row_bytes).zip(places) {
+                    write_slice(
+                        out.slice(place.size() * row_bytes..(place.size() + 1) * row_bytes),
+                        row,
+                    );
                 }
             }
-            for (row, &place) in tail.iter().zip(&places[groups.len() * GROUP..]) {
-                // SAFETY: the caller's promise.
-                unsafe { out.write(place, *row) };
-            }
-        },
-        _ => for (row, &place) in rows.chunks_exact(row_bytes.max(1)).zip(places) {
-            // SAFETY: the caller's promise.
-            write_slice(unsafe { out.slice(place * row_bytes..(place + 1) * row_bytes) }, row);
-        },
-    );
-}
-
-/// Walks the bags, for the position of each id in its own.
-#[derive(Clone, Copy)]
-pub(super) struct Positions {
-    pub bag: usize,
-    pub position: usize,
-}
-
-impl Positions {
-    /// The positions of the next `count` ids.
-    #[inline(always)]
-    pub fn next<'a, L: Word, I: Word>(
-        &mut self,
-        lengths: &[L],
-        count: usize,
-        out: &'a mut [MaybeUninit<I>; TILE],
-    ) -> &'a [I] {
-        const STEP: usize = 16;
-        let carried = (lengths[self.bag].size() - self.position).min(count);
-        let (mut bag, mut done, mut position) = (self.bag, carried, self.position + carried);
-        // Where each id's bag starts in the tile. One store covers a short bag, and overshoots.
-        let mut starts = [MaybeUninit::uninit(); TILE + STEP];
-        while done < count {
-            bag += 1;
-            position = lengths[bag].size().min(count - done);
-            fill(&mut starts[done..][..STEP], done as u16);
-            if position > STEP {
-                fill(&mut starts[done..][..position], done as u16);
-            }
-            done += position;
-        }
-        count_with_slack(out, I::of(self.position), carried);
-        *self = Self { bag, position };
-        // SAFETY: the loop wrote the starts after the carried ids, and so the positions are whole.
-        unsafe {
-            let later = (carried as u16..count as u16).zip(assume_init(&starts[carried..count]));
-            write_each(&mut out[carried..], later, |(i, start)| I::of((i - start).into()));
-            assume_init(&out[..count])
         }
     }
 }

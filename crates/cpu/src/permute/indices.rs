@@ -18,16 +18,17 @@ use crate::{Cpu, Sink};
 
 /// Whether all of `indices` are in `0..end`.
 pub(crate) fn all_below(cpu: &Cpu, indices: Ints<'_>, end: usize) -> bool {
-    #[inline(always)]
-    fn in_range<P: Word>(indices: &[P], end: usize) -> bool {
-        let last = P::wrap((end as i64 - 1).min(i64::MAX >> (64 - P::BITS)));
-        let signs = indices.iter().fold(P::ZERO, |signs, &i| signs | i | last.wrapping_sub(i));
-        signs >= P::ZERO
-    }
     with_ints!(indices, indices => {
         let chunks = indices.chunks(cpu.chunk_len(indices.len(), 2));
         cpu.map(chunks, |chunk| dispatch!(cpu.level, _ => in_range(chunk, end))).iter().all(|&ok| ok)
     })
+}
+
+/// [`all_below`], on this thread and at the caller's SIMD level.
+#[inline(always)]
+pub(crate) fn in_range<P: Word>(indices: &[P], end: usize) -> bool {
+    let last = P::wrap((end as i64 - 1).min(i64::MAX >> (64 - P::BITS)));
+    indices.iter().fold(P::ZERO, |signs, &i| signs | i | last.wrapping_sub(i)) >= P::ZERO
 }
 
 /// Every task reads the whole permutation, and keeps the entries that land in its own share. That

@@ -33,4 +33,4 @@ impl PermuteOps for Cpu {
     }
 }
 
-pub(crate) use indices::all_below;
+pub(crate) use indices::{all_below, in_range};
