@@ -18,6 +18,7 @@ mod output;
 mod pages;
 mod parallel;
 mod rows;
+mod segments;
 mod word;
 
 mod accumulate;

@@ -1,7 +1,7 @@
 //! Running tasks on threads that the caller supplies.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 use crate::Cpu;
@@ -92,12 +92,17 @@ impl Cpu {
     where
         I: IntoIterator<IntoIter: ExactSizeIterator + Send>,
     {
-        let items = items.into_iter();
+        let mut items = items.into_iter();
         let count = items.len();
+        // Behind a pointer, a large task is compiled once for both ways of calling it.
+        let task: &(dyn Fn(I::Item) + Sync) = std::hint::black_box(&task);
+        if count <= 1 {
+            return items.next().into_iter().for_each(task);
+        }
         let queue = Mutex::new(items);
         self.drain(count, &|| {
             let item = queue.lock().unwrap_or_else(PoisonError::into_inner).next();
-            item.map(&task).is_some()
+            item.map(task).is_some()
         });
     }
 
@@ -112,6 +117,20 @@ impl Cpu {
         results.into_iter().flatten().collect()
     }
 
+    /// Like [`for_each`](Self::for_each), and returns whether every task returned true.
+    pub(crate) fn all<I>(&self, items: I, task: impl Fn(I::Item) -> bool + Sync) -> bool
+    where
+        I: IntoIterator<IntoIter: ExactSizeIterator + Send>,
+    {
+        let all = AtomicBool::new(true);
+        self.for_each(items, |item| {
+            if !task(item) {
+                all.store(false, Ordering::Relaxed);
+            }
+        });
+        all.into_inner()
+    }
+
     /// Calls `run_next` until it finds no task, and makes sure that all `count` have finished.
     fn drain(&self, count: usize, run_next: &(dyn Fn() -> bool + Sync)) {
         let finished = AtomicUsize::new(0);
@@ -120,9 +139,7 @@ impl Cpu {
                 finished.fetch_add(1, Ordering::Release);
             }
         };
-        if count > 1 {
-            self.parallel.run(count.min(self.parallel.threads()), &work);
-        }
+        self.parallel.run(count.min(self.parallel.threads()), &work);
         work();
         // Kernels declare their outputs initialised on return, so a swallowed panic must not pass.
         assert_eq!(finished.load(Ordering::Acquire), count, "a task panicked");

@@ -4,7 +4,6 @@ use std::mem::MaybeUninit;
 use std::ops::Range;
 
 use crate::output::write_slice;
-use crate::word::Word;
 
 /// Evaluates `$fixed` with the constant `$N` equal to `$bytes`, if that is a common row size.
 macro_rules! with_row_size {
@@ -73,23 +72,5 @@ pub(crate) fn copy_with_slack<const STEP: usize>(
         }
         // Keeps the compiler from turning the loop back into a call of `memcpy`.
         done = std::hint::black_box(done);
-    }
-}
-
-/// Writes `len` numbers that count up from `first` to the start of `out`.
-///
-/// Like [`copy_with_slack`], it may write past them.
-#[inline(always)]
-pub(crate) fn count_with_slack<T: Word>(out: &mut [MaybeUninit<T>], first: T, len: usize) {
-    const STEP: usize = 16;
-    let count = |out: &mut [MaybeUninit<T>], mut next: T| {
-        for out in out {
-            out.write(next);
-            next = next.wrapping_add(T::of(1));
-        }
-    };
-    match out.first_chunk_mut::<STEP>() {
-        Some(step) if len <= STEP => count(step, first),
-        _ => count(&mut out[..len], first),
     }
 }

@@ -87,11 +87,17 @@ impl<T: Word> Summary<T> {
         if (u128::from(self.any.bits()) * values.len() as u128) >> (T::BITS - 1) == 0 {
             return self.wrapped_sum.into().into();
         }
-        let (mut high, mut low) = (0i64, 0i64);
-        for &value in values {
-            let value: i64 = value.into();
-            (high, low) = (high + (value >> 32), low + (value & 0xffff_ffff));
-        }
-        (i128::from(high) << 32) + i128::from(low)
+        wide_sum(values)
     }
+}
+
+/// The exact sum of `values`, of which there are fewer than 2^31.
+#[inline(always)]
+pub(crate) fn wide_sum<T: Word>(values: &[T]) -> i128 {
+    let (mut high, mut low) = (0i64, 0i64);
+    for &value in values {
+        let value: i64 = value.into();
+        (high, low) = (high + (value >> 32), low + (value & 0xffff_ffff));
+    }
+    (i128::from(high) << 32) + i128::from(low)
 }

@@ -16,6 +16,7 @@ use crate::pad::Fill;
 use crate::permute::all_below;
 use crate::range::{Built, bag_at};
 use crate::rows::{copy_with_slack, prefetch};
+use crate::segments::{are_sparse, for_each_longer};
 use crate::word::Word;
 use crate::{Cpu, Sink};
 
@@ -56,12 +57,17 @@ fn accumulate<L: Word>(
         let heads = if groups == 0 { 0 } else { choices };
         let mut links = scratch(heads + indices.len())?;
         let (first, next) = fill(&mut links, NONE).split_at_mut(heads);
-        if groups > 0 {
-            with_ints!(indices, indices => for (i, index) in indices.iter().enumerate().rev() {
-                next[i] = std::mem::replace(&mut first[index.size()], i);
-            });
-        }
         let (starts, places) = (starts.as_slice(), places.as_slice());
+        with_ints!(indices, indices => {
+            let mut link = |i: usize| next[i] = std::mem::replace(&mut first[indices[i].size()], i);
+            if groups == 1 && are_sparse(places) {
+                let mut filled = Vec::new();
+                dispatch!(cpu.level, simd => for_each_longer(simd, places, 0, |i| filled.push(i)));
+                filled.into_iter().rev().for_each(link);
+            } else if groups > 0 {
+                (0..indices.len()).rev().for_each(&mut link);
+            }
+        });
         let (gradient, dtype) = (call.gradient().array().bytes(), call.gradient().array().dtype());
         let copies = Copies { starts, places, first, next, gradient, dtype, row_bytes };
         copies.write(cpu, &mut out);
@@ -134,9 +140,14 @@ impl Copies<'_> {
         let zeros = [0; STEP];
         while !out.is_empty() && bag < bags {
             let places = &self.places[bag / choices * picks..][..picks];
-            for choice in bag % choices..choices {
-                if self.starts[bag + 1] == self.starts[bag] {
-                    bag += 1;
+            let group = bag - bag % choices;
+            while bag < group + choices {
+                let (choice, start) = (bag - group, self.starts[bag]);
+                if self.starts[bag + 1] == start {
+                    bag += match self.starts[bag + 1..].first_chunk::<16>() {
+                        Some(ends) => ends.iter().map(|&end| usize::from(end == start)).sum(),
+                        None => 1,
+                    };
                     continue;
                 }
                 if let Some(&[near, .., far]) = self.first.get(choice + AHEAD..choice + 2 * AHEAD) {

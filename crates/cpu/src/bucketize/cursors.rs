@@ -28,7 +28,7 @@ const GROUP: usize = 4;
 /// # Safety
 ///
 /// Every bucket is below `cursors.len()`, and `put` can take these ids and places.
-#[inline(always)]
+#[inline(never)]
 pub(super) unsafe fn advance<B: Bucket>(
     level: Level,
     buckets: &[B],

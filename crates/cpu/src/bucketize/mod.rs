@@ -28,6 +28,9 @@ use crate::Cpu;
 /// Ids handled at a time, so that a tile's intermediate values stay in the first-level cache.
 const TILE: usize = 1024;
 
+/// How many ids ahead pass one prefetches.
+const AHEAD: usize = 512;
+
 /// A bucket's number between the passes: `u8` for up to 256 buckets, else `u32`.
 trait Bucket: Element + Into<u32> {
     fn of(bucket: u32) -> Self;

@@ -8,15 +8,13 @@ use fearless_simd::{
 };
 use serrate_core::bucketize::{Mode, Routing, Rule};
 
+use super::AHEAD;
 use super::search::{LINEAR_BUCKETS, cuts_up_to};
 use crate::output::write_slice;
 use crate::rows::prefetch_all;
 use crate::word::Word;
 
 const STEP: usize = 32;
-
-/// How many ids ahead to prefetch.
-const AHEAD: usize = 512;
 
 /// Whether [`route`] can take this rule.
 #[inline(always)]

@@ -4,7 +4,7 @@ use std::mem::MaybeUninit;
 
 use super::TILE;
 use crate::output::{assume_init, fill, write_each};
-use crate::rows::count_with_slack;
+use crate::segments::count_from;
 use crate::word::Word;
 
 /// Walks the bags, for the position of each id in its own.
@@ -37,7 +37,7 @@ impl Positions {
             }
             done += position;
         }
-        count_with_slack(out, I::of(self.position), carried);
+        count_from(I::of(self.position), &mut out[..carried]);
         *self = Self { bag, position };
         // SAFETY: the loop wrote the starts after the carried ids, and so the positions are whole.
         unsafe {

@@ -11,8 +11,9 @@ use serrate_core::Divisor;
 use serrate_core::bucketize::{Mode, Routing, Rule};
 
 use super::search::search;
-use super::{Bucket, TILE};
+use super::{AHEAD, Bucket, TILE};
 use crate::output::write_each;
+use crate::rows::prefetch_all;
 use crate::word::Word;
 
 /// How the ids of a tile were placed.
@@ -99,6 +100,20 @@ impl<'a, I: Word> Router<'a, I> {
         id.wrapping_sub(self.first).below(self.rows)
     }
 
+    /// How many of `ids` have a row, and the bits that any of them has.
+    #[inline(always)]
+    fn survey(&self, ids: &[I]) -> (usize, u64) {
+        let (mut with_rows, mut any) = (I::ZERO, I::ZERO);
+        for ids in ids.chunks(128) {
+            prefetch_all(ids, AHEAD..AHEAD + 128);
+            for &id in ids {
+                (with_rows, any) =
+                    (with_rows.wrapping_add(I::of(self.has_row(id).into())), any | id);
+            }
+        }
+        (with_rows.size(), any.bits())
+    }
+
     #[inline(always)]
     fn remainder_is_bucket(&self) -> bool {
         self.rule.mode != Mode::HashedBoundaries && self.rule.blocks_per_bucket.get() == 1
@@ -121,25 +136,19 @@ impl<'a, I: Word> Router<'a, I> {
         ids: &[I],
         out: &'o mut [MaybeUninit<u32>; TILE],
     ) -> (Placed, &'o [u32]) {
-        let with_rows = match self.rows == I::ZERO {
-            true => 0,
-            false => ids
-                .iter()
-                .fold(I::ZERO, |n, &id| n.wrapping_add(I::of(self.has_row(id).into())))
-                .size(),
-        };
+        let (with_rows, bits) = self.survey(ids);
         let (level, rule) = (simd.level(), self.rule);
         let by_range = Locator { level, cuts: self.cuts, divisor: rule.span, end: rule.limit };
         if with_rows == ids.len() {
             return (Placed::ByRange, by_range.locate(ids, out));
         }
         if with_rows == 0 && self.remainder_is_bucket() {
-            return with_division!(self.modulus, bits_of(ids), divide => {
+            return with_division!(self.modulus, bits, divide => {
                 (Placed::ByRemainder, write_each(out, ids.iter(), |&id| divide(id).1.bits() as u32))
             });
         }
         let mut remainders = [MaybeUninit::uninit(); TILE];
-        let remainders = with_division!(self.modulus, bits_of(ids), divide => {
+        let remainders = with_division!(self.modulus, bits, divide => {
             write_each(&mut remainders, ids.iter(), |&id| divide(id).1)
         });
         let cuts = if rule.mode == Mode::Boundaries { &[] } else { self.cuts };
@@ -193,7 +202,7 @@ impl<'a, I: Word> Router<'a, I> {
         buckets: &[B],
         out: &'o mut [MaybeUninit<I>; TILE],
     ) -> &'o [I] {
-        let new_ids = with_division!(self.modulus, bits_of(ids), divide => {
+        let new_ids = with_division!(self.modulus, self.survey(ids).1, divide => {
             write_each(out, ids.iter(), |&id| divide(id).0)
         });
         let (all, span) = (new_ids.iter_mut().zip(ids.iter().zip(buckets)), self.span());
@@ -210,15 +219,6 @@ impl<'a, I: Word> Router<'a, I> {
             }
         }
         new_ids
-    }
-}
-
-/// At least the largest of `ids`, read as unsigned. A tile of hashes is not read for it.
-#[inline(always)]
-fn bits_of<I: Word>(ids: &[I]) -> u64 {
-    match ids[0].bits() >> 32 {
-        0 => ids.iter().fold(I::ZERO, |any, &id| any | id).bits(),
-        _ => u64::MAX,
     }
 }
 

@@ -96,30 +96,46 @@ pub(super) struct Extras<'a, I> {
     pub places: Option<Places<'a, i64>>,
 }
 
-impl<I: Word, P: Put> Put for (P, &Extras<'_, I>) {
+impl<I: Word> Put for &Extras<'_, I> {
     const LIKES_GROUPS: bool = true;
 
+    /// Left to `put`, which tests for each extra anyway.
     #[inline(always)]
-    fn look_ahead(self, index: usize, place: usize) {
-        self.0.look_ahead(index, place);
-    }
+    fn look_ahead(self, _: usize, _: usize) {}
 
-    /// The conditions of each part hold.
+    /// The conditions of each extra hold.
     #[inline(always)]
     unsafe fn put<const N: usize>(self, first: usize, buckets: [usize; N], places: [usize; N]) {
-        let (ids, extras) = self;
         macro_rules! put_each {
             ($($extra:ident)*) => {$(
-                if let Some(extra) = extras.$extra {
+                if let Some(extra) = self.$extra {
                     extra.look_ahead(first, places[0]);
                     // SAFETY: the caller's promise.
                     unsafe { extra.put(first, buckets, places) };
                 }
             )*};
         }
-        // SAFETY: the caller's promise.
-        unsafe { ids.put(first, buckets, places) };
         put_each!(weights positions order places);
+    }
+}
+
+impl<A: Put, B: Put> Put for (A, B) {
+    const LIKES_GROUPS: bool = A::LIKES_GROUPS || B::LIKES_GROUPS;
+
+    #[inline(always)]
+    fn look_ahead(self, index: usize, place: usize) {
+        self.0.look_ahead(index, place);
+        self.1.look_ahead(index, place);
+    }
+
+    /// The conditions of both hold.
+    #[inline(always)]
+    unsafe fn put<const N: usize>(self, first: usize, buckets: [usize; N], places: [usize; N]) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.0.put(first, buckets, places);
+            self.1.put(first, buckets, places);
+        }
     }
 }
 
@@ -128,7 +144,6 @@ impl<I: Word, P: Put> Put for (P, &Extras<'_, I>) {
 /// # Safety
 ///
 /// Every bucket is below `cursors.len()`.
-#[inline(never)]
 pub(super) unsafe fn write_places<I: Word, B: Bucket>(
     level: Level,
     buckets: &[B],
@@ -176,10 +191,11 @@ pub(super) unsafe fn scatter<I: Word, B: Bucket>(
     }
 }
 
+/// The usual sets of extras have loops of their own, which test for none.
+///
 /// # Safety
 ///
 /// As for [`scatter`].
-#[inline(never)]
 unsafe fn scatter_all<I: Word, B: Bucket>(
     level: Level,
     ids: impl Put,
@@ -189,10 +205,11 @@ unsafe fn scatter_all<I: Word, B: Bucket>(
 ) {
     // SAFETY: the caller's promise.
     unsafe {
-        match extras {
-            Extras { weights: None, positions: None, order: None, places: None } => {
-                advance(level, buckets, cursors, ids);
-            }
+        match (extras.weights, extras.order, extras.positions.is_some() || extras.places.is_some())
+        {
+            (None, None, false) => advance(level, buckets, cursors, ids),
+            (Some(weights), None, false) => advance(level, buckets, cursors, (ids, weights)),
+            (None, Some(order), false) => advance(level, buckets, cursors, (ids, order)),
             _ => advance(level, buckets, cursors, (ids, extras)),
         }
     }

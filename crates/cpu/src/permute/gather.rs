@@ -4,6 +4,7 @@
 //! bags are equally long. Otherwise each picked unit is one span to copy.
 
 use std::mem::MaybeUninit;
+use std::ops::Range;
 
 use fearless_simd::dispatch;
 use serrate_core::permute::{GatherCall, GatherOuts};
@@ -14,6 +15,7 @@ use super::spans::{Span, Spans};
 use super::take::take;
 use crate::bags::{BLOCK, BagIndex, explain};
 use crate::output::{Output, assume_init, fill, scratch};
+use crate::parallel::ranges;
 use crate::range::Built;
 use crate::word::Word;
 use crate::{Cpu, Sink};
@@ -27,7 +29,8 @@ pub(super) fn gather<L: Word>(
     let ([groups, choices, run], picks) = (call.grid(), call.picks().indices.ints());
     let bags = BagIndex::new(cpu, lengths).ok_or_else(|| explain(call.check()))?;
     call.check_source_sum(bags.total() as i128)?;
-    let offsets_match = |offsets| with_ints!(offsets, offsets => are_offsets(offsets, lengths));
+    let offsets_match =
+        |offsets| with_ints!(offsets, offsets => are_offsets(cpu, offsets, lengths));
     if !call.offsets().is_none_or(|offsets| offsets_match(offsets.ints()))
         || !all_below(cpu, picks, choices)
     {
@@ -70,12 +73,17 @@ fn repeat<L: Word>(cpu: &Cpu, length: L, count: usize, sink: &mut dyn Sink) -> R
     Ok(())
 }
 
-fn are_offsets<O: Word, L: Word>(offsets: &[O], lengths: &[L]) -> bool {
-    let steps = offsets.iter().zip(&offsets[1..]).zip(lengths);
-    let wrong = steps.fold(0, |wrong, ((&start, &end), &length)| {
-        wrong | (end.into().wrapping_sub(start.into()) ^ length.into())
-    });
-    offsets[0] == O::ZERO && wrong == 0
+fn are_offsets<O: Word, L: Word>(cpu: &Cpu, offsets: &[O], lengths: &[L]) -> bool {
+    let steps_match = |bags: Range<usize>| {
+        let steps =
+            offsets[bags.start..].iter().zip(&offsets[bags.start + 1..]).zip(&lengths[bags]);
+        let differences = |wrong, ((&start, &end), &length): ((&O, &O), &L)| {
+            wrong | (end.into().wrapping_sub(start.into()) ^ length.into())
+        };
+        dispatch!(cpu.level, _ => steps.fold(0i64, differences) == 0)
+    };
+    offsets[0] == O::ZERO
+        && cpu.all(ranges(lengths.len(), cpu.chunk_len(lengths.len(), 4)), steps_match)
 }
 
 fn copy_units<L: Word, O: Word>(
@@ -103,7 +111,8 @@ fn copy_units<L: Word, O: Word>(
     let chunks = spans.chunks_mut(blocks * BLOCK).zip(block_starts[1..].chunks_mut(blocks));
     cpu.for_each(chunks.enumerate(), |(chunk, (spans, sums))| {
         for (block, (spans, sum)) in spans.chunks_mut(BLOCK).zip(sums).enumerate() {
-            *sum = pick_spans(picks, choices, starts, (chunk * blocks + block) * BLOCK, spans);
+            let spans = pick_spans(picks, choices, starts, (chunk * blocks + block) * BLOCK, spans);
+            *sum = dispatch!(cpu.level, _ => total_length(spans));
         }
     });
     let mut total = 0i128;
@@ -121,28 +130,37 @@ fn copy_units<L: Word, O: Word>(
     payloads.into_iter().flatten().try_for_each(|(rows, sink)| spans.copy(cpu, rows, sink))
 }
 
-/// Fills `spans` with the output units from number `first` on, and returns their total length.
-fn pick_spans<O: Word>(
+/// Fills `spans` with the output units from number `first` on.
+fn pick_spans<'o, O: Word>(
     picks: Ints<'_>,
     choices: usize,
     starts: &[O],
     first: usize,
-    mut spans: &mut [MaybeUninit<Span<O>>],
-) -> usize {
-    let (mut group, mut first, mut sum) = (first / picks.len(), first % picks.len(), 0usize);
-    while !spans.is_empty() {
+    spans: &'o mut [MaybeUninit<Span<O>>],
+) -> &'o [Span<O>] {
+    let (mut group, mut first, mut rest) = (first / picks.len(), first % picks.len(), &mut *spans);
+    while !rest.is_empty() {
         let part;
-        (part, spans) = spans.split_at_mut(spans.len().min(picks.len() - first));
-        let starts = &starts[group * choices..];
-        with_ints!(picks.slice(first..picks.len()), picks => {
+        (part, rest) = rest.split_at_mut(rest.len().min(picks.len() - first));
+        let (starts, last) = (&starts[group * choices..][..=choices], choices - 1);
+        with_ints!(picks.slice(first..first + part.len()), picks => {
             for (span, pick) in part.iter_mut().zip(picks) {
-                let (end, start) = (starts[pick.size() + 1], starts[pick.size()]);
-                let len = end.wrapping_sub(start);
-                span.write(Span { start, len });
-                sum = sum.saturating_add(len.size());
+                // SAFETY: a span is two neighbouring starts, and there is one after the last choice.
+                span.write(unsafe { starts.as_ptr().add(pick.size().min(last)).cast::<Span<O>>().read() });
             }
         });
         (group, first) = (group + 1, 0);
     }
-    sum
+    // SAFETY: the parts cover the spans, and each has as many picks.
+    unsafe { assume_init(spans) }
+}
+
+/// The total length of a block of spans, or the most that a `usize` holds.
+#[inline(always)]
+fn total_length<O: Word>(spans: &[Span<O>]) -> usize {
+    match O::BITS {
+        32 => usize::try_from(spans.iter().map(|span| span.len() as u64).sum::<u64>())
+            .unwrap_or(usize::MAX),
+        _ => spans.iter().fold(0, |sum, span| sum.saturating_add(span.len())),
+    }
 }

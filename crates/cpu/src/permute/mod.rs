@@ -1,7 +1,9 @@
 //! The permute and select kernels.
 
+mod expand;
 mod gather;
 mod indices;
+mod invert;
 mod spans;
 mod take;
 
@@ -25,11 +27,11 @@ impl PermuteOps for Cpu {
     }
 
     fn run_expand(&self, call: ExpandCall<'_>, out: Self::Out<'_>) -> Result<()> {
-        with_ints!(call.permute().ints(), permute => indices::expand(self, call, permute, out))
+        with_ints!(call.permute().ints(), permute => expand::expand(self, call, permute, out))
     }
 
     fn run_invert(&self, call: InvertCall<'_>, out: Self::Out<'_>) -> Result<()> {
-        with_ints!(call.permute().ints(), permute => indices::invert(self, call, permute, out))
+        with_ints!(call.permute().ints(), permute => invert::invert(self, call, permute, out))
     }
 }
 

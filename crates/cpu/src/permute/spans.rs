@@ -9,14 +9,23 @@ use super::take::AHEAD;
 use crate::bags::BLOCK;
 use crate::output::{Output, write_each, write_slice};
 use crate::rows::{copy_with_slack, prefetch};
+use crate::segments::set_bits;
 use crate::word::Word;
 use crate::{Cpu, Sink};
 
 /// A range of rows. `O` is as narrow as the source allows.
 #[derive(Clone, Copy)]
+#[repr(C)]
 pub(super) struct Span<O> {
-    pub start: O,
-    pub len: O,
+    start: O,
+    end: O,
+}
+
+impl<O: Word> Span<O> {
+    #[inline(always)]
+    pub fn len(self) -> usize {
+        self.end.wrapping_sub(self.start).size()
+    }
 }
 
 /// Spans, with the output row at which every [`BLOCK`]th one starts, and then their total.
@@ -33,13 +42,13 @@ impl<O: Word> Spans<'_, O> {
         let mut out = Output::new(sink, check::size("output", &[rows, row_bytes])?)?;
         if !out.is_empty() {
             let share = rows.div_ceil(cpu.tasks(2 * out.len() + 64 * self.spans.len()));
-            let (source, typical) = (source.array().bytes(), out.len() / self.spans.len());
+            let (source, typical) = (source.array().bytes(), self.typical_length() * row_bytes);
             cpu.for_each(out.chunks_mut(share * row_bytes).enumerate(), |(task, out)| {
                 let (spans, out) = self.enter(task * share, source, row_bytes, out);
                 dispatch!(cpu.level, _ => match typical {
                     _ if rows < self.spans.len() / 4 => copy_sparse_spans(spans, source, row_bytes, out),
-                    0..=12 => copy_spans::<O, 32>(spans, source, row_bytes, out),
-                    13..=28 => copy_spans::<O, 64>(spans, source, row_bytes, out),
+                    0..=32 => copy_spans::<O, 32>(spans, source, row_bytes, out),
+                    33..=64 => copy_spans::<O, 64>(spans, source, row_bytes, out),
                     _ => copy_spans::<O, 128>(spans, source, row_bytes, out),
                 });
             });
@@ -49,12 +58,22 @@ impl<O: Word> Spans<'_, O> {
         Ok(())
     }
 
+    /// A length that most spans are within, from a sample. A few long ones would sway a mean.
+    fn typical_length(&self) -> usize {
+        const SAMPLE: usize = 16;
+        let (mut longest, mut second) = (0, 0);
+        for span in self.spans.iter().step_by((self.spans.len() / SAMPLE) | 1).take(SAMPLE) {
+            (longest, second) = (longest.max(span.len()), second.max(span.len().min(longest)));
+        }
+        second
+    }
+
     /// Writes the length of each span.
     pub fn write_lengths<L: Word>(&self, cpu: &Cpu, sink: &mut dyn Sink) -> Result<()> {
         let mut out = Output::<L>::new(sink, self.spans.len())?;
         let share = cpu.chunk_len(out.len(), size_of::<L>() + size_of::<Span<O>>());
         cpu.for_each(out.chunks_mut(share).zip(self.spans.chunks(share)), |(out, spans)| {
-            dispatch!(cpu.level, _ => _ = write_each(out, spans.iter(), |span| L::of(span.len.size())));
+            dispatch!(cpu.level, _ => _ = write_each(out, spans.iter(), |span| L::of(span.len())));
         });
         // SAFETY: the chunks cover the output, and each has as many spans as entries.
         unsafe { out.finish() };
@@ -71,18 +90,18 @@ impl<O: Word> Spans<'_, O> {
     ) -> (&[Span<O>], &'o mut [MaybeUninit<u8>]) {
         let block = self.block_starts.partition_point(|&start| start <= row) - 1;
         let (mut index, mut skip) = (block * BLOCK, row - self.block_starts[block]);
-        while skip >= self.spans[index].len.size() {
-            skip -= self.spans[index].len.size();
+        while skip >= self.spans[index].len() {
+            skip -= self.spans[index].len();
             index += 1;
         }
-        let Span { start, len } = self.spans[index];
-        let (head, rest) = out.split_at_mut(out.len().min((len.size() - skip) * row_bytes));
+        let (start, len) = (self.spans[index].start, self.spans[index].len());
+        let (head, rest) = out.split_at_mut(out.len().min((len - skip) * row_bytes));
         write_slice(head, &source[(start.size() + skip) * row_bytes..][..head.len()]);
         (&self.spans[index + 1..], rest)
     }
 }
 
-/// Where most spans are empty, a branch skips them for less than an empty copy costs.
+/// Where most spans are empty, those that are not are found 64 at a time.
 #[inline(always)]
 fn copy_sparse_spans<O: Word>(
     spans: &[Span<O>],
@@ -90,12 +109,15 @@ fn copy_sparse_spans<O: Word>(
     row_bytes: usize,
     mut out: &mut [MaybeUninit<u8>],
 ) {
-    let mut filled = spans.iter().filter(|span| span.len != O::ZERO);
+    let mut groups = spans.chunks(64);
     while !out.is_empty() {
-        let span = filled.next().expect("the spans cover the output");
-        let len = out.len().min(span.len.size() * row_bytes);
-        copy_with_slack::<128>(out, &source[span.start.size() * row_bytes..], len);
-        out = &mut out[len..];
+        let spans = groups.next().expect("the spans cover the output");
+        let filled = (0u64..).zip(spans).map(|(i, span)| u64::from(span.start != span.end) << i);
+        for span in set_bits(filled.fold(0, |bits, bit| bits | bit)).map(|i| spans[i]) {
+            let len = out.len().min(span.len() * row_bytes);
+            copy_with_slack::<128>(out, &source[span.start.size() * row_bytes..], len);
+            out = &mut out[len..];
+        }
     }
 }
 
@@ -113,8 +135,7 @@ fn copy_spans<O: Word, const STEP: usize>(
                 prefetch(source, next.start.size() * row_bytes + 64 * line);
             }
         }
-        let Span { start, len } = spans[index];
-        let len = out.len().min(len.size() * row_bytes);
+        let (start, len) = (spans[index].start, out.len().min(spans[index].len() * row_bytes));
         copy_with_slack::<STEP>(out, &source[start.size() * row_bytes..], len);
         (out, index) = (&mut out[len..], index + 1);
     }

@@ -4,13 +4,14 @@ mod offsets;
 
 use std::mem::MaybeUninit;
 
-use fearless_simd::{Simd, SimdBase, dispatch};
+use fearless_simd::{Simd, dispatch};
 pub(crate) use offsets::{Built, Offsets, ascend, bag_at};
 use serrate_core::range::{Bounds, RangeCall, RangeOps};
 use serrate_core::{DType, Host, Ints, Result, with_ints};
 
 use crate::bags::{BLOCK, explain};
-use crate::output::{Output, write_slice};
+use crate::output::Output;
+use crate::segments::{common_size, count_from, count_up, span};
 use crate::word::Word;
 use crate::{Cpu, Sink};
 
@@ -70,25 +71,18 @@ fn count_in_bags<S: Simd, O: Word, T: Word>(
     let whole = &whole[..whole.partition_point(|start| start.size() - origin <= room)];
     let (head, mut out) =
         out.split_at_mut(whole.first().map_or(room, |start| start.size() - origin));
-    count_from(skip, head);
+    count_from(T::of(skip), head);
     for first in (0..whole.len().saturating_sub(1)).step_by(BLOCK) {
         let block = &whole[first..whole.len().min(first + BLOCK + 1)];
-        let (bags, size) = (block.len() - 1, block[block.len() - 1].size() - block[0].size());
-        let length = block[1].wrapping_sub(block[0]);
-        let differences = || {
-            let pairs = block.iter().zip(&block[1..]);
-            pairs.fold(O::ZERO, |any, (&start, &end)| any | (end.wrapping_sub(start) ^ length))
-        };
-        if length.size().wrapping_mul(bags) == size && differences() == O::ZERO {
-            repeat_range(length.size(), &mut out[..size]);
-        } else if size * size_of::<T>() <= 16 * bags {
-            count_in_steps::<S, O, T, 1>(simd, block, out);
-        } else {
-            count_in_steps::<S, O, T, 4>(simd, block, out);
+        let size = span(block);
+        match common_size(block) {
+            Some(length) => repeat_range(length, &mut out[..size]),
+            // SAFETY: the starts have been checked.
+            None => unsafe { count_up(simd, block, |_| T::ZERO, out) },
         }
         out = &mut out[size..];
     }
-    count_from(0, out);
+    count_from(T::ZERO, out);
 }
 
 /// Fills `out` with bags of one `length`, by doubling what has been written.
@@ -97,7 +91,7 @@ fn repeat_range<T: Word>(length: usize, out: &mut [MaybeUninit<T>]) {
     if length == 1 {
         return out.fill(MaybeUninit::new(T::ZERO));
     }
-    count_from(0, &mut out[..length]);
+    count_from(T::ZERO, &mut out[..length]);
     let (mut done, mut run) = (length, length);
     while done < out.len() {
         let more = run.min(out.len() - done);
@@ -105,49 +99,5 @@ fn repeat_range<T: Word>(length: usize, out: &mut [MaybeUninit<T>]) {
         done += more;
         // The source stays in the first-level cache.
         run = if done * size_of::<T>() <= 8192 { done } else { run };
-    }
-}
-
-/// Writes the bags between `offsets` to the start of `out`, and may overwrite the rest of it.
-///
-/// Bags are rounded up to whole steps of `VECTORS`, so a short one takes no branch on its length.
-#[inline(always)]
-fn count_in_steps<S: Simd, O: Word, T: Word, const VECTORS: usize>(
-    simd: S,
-    offsets: &[O],
-    out: &mut [MaybeUninit<T>],
-) {
-    let (lanes, origin) = (T::Vector::<S>::LEN, offsets[0].size());
-    let (first, stride) = (T::Vector::from_fn(simd, T::of), T::Vector::splat(simd, T::of(lanes)));
-    let mut start = 0;
-    for end in offsets[1..].iter().map(|end| end.size() - origin) {
-        if end + VECTORS * lanes > out.len() {
-            count_from(0, &mut out[start..end]);
-        } else {
-            let mut next = first;
-            loop {
-                // SAFETY: offsets never decrease and the loop stops at `end`, so `start <= end`,
-                // and a whole step after `end` is in bounds.
-                let step = unsafe { out.get_unchecked_mut(start..start + VECTORS * lanes) };
-                for out in step.chunks_exact_mut(lanes) {
-                    write_slice(out, next.as_slice());
-                    next += stride;
-                }
-                start += VECTORS * lanes;
-                if start >= end {
-                    break;
-                }
-            }
-        }
-        start = end;
-    }
-}
-
-#[inline(always)]
-fn count_from<T: Word>(first: usize, out: &mut [MaybeUninit<T>]) {
-    let mut next = T::of(first);
-    for out in out {
-        out.write(next);
-        next = next.wrapping_add(T::of(1));
     }
 }

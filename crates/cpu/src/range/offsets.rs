@@ -86,11 +86,7 @@ pub(crate) fn ascend(cpu: &Cpu, offsets: Ints<'_>) -> bool {
     with_ints!(offsets, offsets => offsets.split_first().is_none_or(|(&first, ends)| {
         let chunk = cpu.chunk_len(ends.len(), 1);
         let check = |(starts, ends)| dispatch!(cpu.level, _ => steps_up(starts, ends));
-        first >= 0
-            && match chunk < ends.len() {
-                true => !cpu.map(offsets.chunks(chunk).zip(ends.chunks(chunk)), check).contains(&false),
-                false => check((offsets, ends)),
-            }
+        first >= 0 && cpu.all(offsets.chunks(chunk).zip(ends.chunks(chunk)), check)
     }))
 }
 

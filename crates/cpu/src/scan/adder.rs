@@ -1,41 +1,89 @@
-//! Summing one chunk of a segment, for each element type.
+//! Summing segments, and chunks of them, for each element type.
 
+use std::mem::MaybeUninit;
 use std::ops::{Add, Range};
 
-use fearless_simd::{Select, Simd, SimdBase, SimdFloat, SimdFloatElement, f32x8, f64x8};
-use half::slice::HalfFloatSliceExt;
-use half::{bf16, f16};
-use serrate_core::scan::{Float, SUM_LANES, SegmentSumCall};
+use fearless_simd::{Level, Simd, SimdBase, SimdMask, dispatch};
+use serrate_core::scan::{Float, SUM_CHUNK, SUM_LANES, SegmentSumCall};
 use serrate_core::{Element, Result};
 
-use crate::word::{Summary, Word};
+use super::rounds::{Load, cut, for_each_round, for_each_short};
+use crate::bags::BLOCK;
+use crate::output::{assume_init, write_each, write_slice};
+use crate::word::{Word, wide_sum};
 
 pub(super) trait Adder: Sync {
     type Value: Element;
     type Partial: Add<Output = Self::Partial> + Copy + Default + Send;
 
-    /// Sums `chunk`: a range of at most [`SUM_CHUNK`](serrate_core::scan::SUM_CHUNK) values.
+    /// Sums `chunk`: a range of at most [`SUM_CHUNK`] values.
     fn chunk<S: Simd>(&self, simd: S, chunk: Range<usize>) -> Self::Partial;
 
     fn finish(&self, segment: usize, sum: Self::Partial) -> Result<Self::Value>;
+
+    /// Writes the sums of segments that each have one of `values`.
+    fn singles(&self, values: Range<usize>, sums: &mut [MaybeUninit<Self::Value>]);
+
+    /// Writes the sum of the first round of each segment between `bounds`, or else returns false.
+    /// There are at most [`BLOCK`], and a whole round of values follows the start of each.
+    fn first_rounds<S: Simd>(
+        &self,
+        simd: S,
+        bounds: &[i64],
+        sums: &mut [MaybeUninit<Self::Value>],
+    ) -> bool;
 }
 
 pub(super) struct Integers<'a, 'call, T>(pub SegmentSumCall<'call>, pub &'a [T]);
+
+/// A wrapping sum in lanes, and the bits that any of its terms has.
+struct Lanes<S: Simd, T: Word> {
+    sums: T::Vector<S>,
+    any: T::Vector<S>,
+}
+
+impl<S: Simd, T: Word> Lanes<S, T> {
+    #[inline(always)]
+    fn new(simd: S) -> Self {
+        Self { sums: T::Vector::splat(simd, T::ZERO), any: T::Vector::splat(simd, T::ZERO) }
+    }
+
+    #[inline(always)]
+    fn add(&mut self, simd: S, round: &[T; SUM_LANES], count: Option<usize>) {
+        let mut own = Self::new(simd);
+        for (i, values) in round.chunks_exact(T::Vector::<S>::LEN).enumerate() {
+            let values = T::Vector::from_slice(simd, values);
+            (own.sums, own.any) = (own.sums + cut(simd, values, i, count), own.any | values);
+        }
+        (self.sums, self.any) = (self.sums + own.sums, self.any | own.any);
+    }
+
+    /// Whether the terms are so small that no chunk of them overflows.
+    #[inline(always)]
+    fn are_exact(&self, simd: S) -> bool {
+        let large = T::wrap(-1 << (T::BITS - 1 - SUM_CHUNK.ilog2() as usize));
+        (self.any & T::Vector::splat(simd, large))
+            .simd_eq(T::Vector::splat(simd, T::ZERO))
+            .all_true()
+    }
+}
 
 impl<T: Word> Adder for Integers<'_, '_, T> {
     type Value = T;
     type Partial = i128;
 
     #[inline(always)]
-    fn chunk<S: Simd>(&self, _simd: S, chunk: Range<usize>) -> i128 {
-        let values = &self.1[chunk];
-        match values {
-            &[only] => Into::<i64>::into(only).into(),
-            // For a short segment, one reduction beats the summary's two.
-            _ if T::BITS == 32 && values.len() < 256 => {
-                values.iter().map(|&value| Into::<i64>::into(value)).sum::<i64>().into()
-            }
-            _ => Summary::of(values).sum(values),
+    fn chunk<S: Simd>(&self, simd: S, chunk: Range<usize>) -> i128 {
+        let mut lanes = Lanes::<S, T>::new(simd);
+        for_each_round(
+            self.1,
+            chunk.clone(),
+            #[inline(always)]
+            |round, count| lanes.add(simd, round, count),
+        );
+        match lanes.are_exact(simd) {
+            true => Into::<i64>::into(lanes.sums.reduce_sum()).into(),
+            false => exact_sum(simd.level(), &self.1[chunk]),
         }
     }
 
@@ -46,56 +94,49 @@ impl<T: Word> Adder for Integers<'_, '_, T> {
             _ => self.0.check_sum(segment, sum).map(T::wrap),
         }
     }
-}
 
-/// A float that loads eight at a time, as its wide type.
-pub(super) trait Load: Float<Wide: SimdFloatElement> {
-    type Vector<S: Simd>: SimdFloat<S, Element = Self::Wide>;
+    #[inline(always)]
+    fn singles(&self, values: Range<usize>, sums: &mut [MaybeUninit<T>]) {
+        write_slice(sums, &self.1[values]);
+    }
 
-    fn load<S: Simd>(simd: S, values: &[Self; 8]) -> Self::Vector<S>;
-}
-
-macro_rules! load {
-    ($float:ty, $vector:ident, $widen:expr) => {
-        impl Load for $float {
-            type Vector<S: Simd> = $vector<S>;
-
+    #[inline(always)]
+    fn first_rounds<S: Simd>(&self, simd: S, bounds: &[i64], sums: &mut [MaybeUninit<T>]) -> bool {
+        let mut lanes = Lanes::<S, T>::new(simd);
+        for_each_short(
+            self.1,
+            bounds,
+            sums,
             #[inline(always)]
-            fn load<S: Simd>(simd: S, values: &[Self; 8]) -> $vector<S> {
-                $vector::load_array(simd, $widen(*values))
-            }
-        }
-    };
+            |round, count| {
+                lanes.sums = T::Vector::splat(simd, T::ZERO);
+                lanes.add(simd, round, Some(count));
+                lanes.sums.reduce_sum()
+            },
+        );
+        lanes.are_exact(simd)
+    }
 }
-load!(f32, f32x8, std::convert::identity);
-load!(f64, f64x8, std::convert::identity);
-load!(bf16, f32x8, |values: [bf16; 8]| values
-    .map(|v| f32::from_bits(u32::from(v.to_bits()) << 16)));
-load!(f16, f32x8, |values: [f16; 8]| {
-    let mut wide = [0.0; 8];
-    values.convert_to_f32_slice(&mut wide);
-    wide
-});
+
+#[inline(never)]
+fn exact_sum<T: Word>(level: Level, values: &[T]) -> i128 {
+    dispatch!(level, _ => wide_sum(values))
+}
 
 pub(super) struct Floats<'a, T>(pub &'a [T]);
 
-impl<T: Load> Floats<'_, T> {
-    /// The next 8 values from `start`, with +0 for those from `end` on. No lane's sum is ever -0,
-    /// so adding those changes nothing.
-    #[inline(always)]
-    fn load_until<S: Simd>(&self, simd: S, start: usize, end: usize) -> T::Vector<S> {
-        let (start, mut padded) = (start.min(end), [T::default(); 8]);
-        let values = match self.0[start..].first_chunk() {
-            Some(values) => values,
-            None => {
-                padded[..end - start].copy_from_slice(&self.0[start..end]);
-                &padded
-            }
-        };
-        let lanes = T::Vector::from_fn(simd, |lane| (lane as u8).into());
-        let count = T::Vector::splat(simd, ((end - start).min(8) as u8).into());
-        lanes.simd_lt(count).select(T::load(simd, values), T::Vector::splat(simd, 0u8.into()))
-    }
+/// Folds the lanes of a round by halves, down to four.
+#[inline(always)]
+fn to_four<S: Simd, T: Load>(lanes: [T::Vector<S>; 4]) -> [T::Wide; 4] {
+    let eight = (lanes[0] + lanes[2]) + (lanes[1] + lanes[3]);
+    let four = eight + eight.rotate_elements_left::<4>();
+    let four = four.as_slice();
+    [four[0], four[1], four[2], four[3]]
+}
+
+#[inline(always)]
+fn to_one<W: Float>([a, b, c, d]: [W; 4]) -> W {
+    (a + c) + (b + d)
 }
 
 impl<T: Load> Adder for Floats<'_, T> {
@@ -104,31 +145,46 @@ impl<T: Load> Adder for Floats<'_, T> {
 
     #[inline(always)]
     fn chunk<S: Simd>(&self, simd: S, chunk: Range<usize>) -> T::Wide {
-        if chunk.len() == 1 {
-            return T::Wide::default() + self.0[chunk.start].widen();
-        }
-        let mut lanes = [T::Vector::splat(simd, 0u8.into()); SUM_LANES / 8];
-        let mut sums = if chunk.len() <= 8 {
-            lanes[0] + self.load_until(simd, chunk.start, chunk.end)
-        } else {
-            let (rounds, tail) = self.0[chunk.clone()].as_chunks::<SUM_LANES>();
-            for round in rounds {
-                for (lanes, values) in lanes.iter_mut().zip(round.as_chunks().0) {
-                    *lanes += T::load(simd, values);
+        let mut lanes = [T::Vector::splat(simd, 0u8.into()); 4];
+        for_each_round(
+            self.0,
+            chunk,
+            #[inline(always)]
+            |round, count| {
+                for (lanes, values) in lanes.iter_mut().zip(T::load(simd, round, count)) {
+                    *lanes += values;
                 }
-            }
-            for (i, lanes) in lanes.iter_mut().enumerate() {
-                *lanes += self.load_until(simd, chunk.end - tail.len() + 8 * i, chunk.end);
-            }
-            (lanes[0] + lanes[2]) + (lanes[1] + lanes[3])
-        };
-        sums += sums.rotate_elements_left::<4>();
-        sums += sums.rotate_elements_left::<2>();
-        sums.as_slice()[0] + sums.as_slice()[1]
+            },
+        );
+        to_one(to_four::<S, T>(lanes))
     }
 
     #[inline(always)]
     fn finish(&self, _segment: usize, sum: T::Wide) -> Result<T> {
         Ok(T::narrow(sum))
+    }
+
+    #[inline(always)]
+    fn singles(&self, values: Range<usize>, sums: &mut [MaybeUninit<T>]) {
+        let sum = |value: &T| T::narrow(T::Wide::default() + value.widen());
+        write_each(sums, self.0[values].iter(), sum);
+    }
+
+    /// The last folds are a pass of their own, across segments: in one, each waits for the last.
+    #[inline(always)]
+    fn first_rounds<S: Simd>(&self, simd: S, bounds: &[i64], sums: &mut [MaybeUninit<T>]) -> bool {
+        let mut fours = [MaybeUninit::uninit(); BLOCK];
+        let fours = &mut fours[..bounds.len() - 1];
+        for_each_short(
+            self.0,
+            bounds,
+            fours,
+            #[inline(always)]
+            |round, count| to_four::<S, T>(T::load(simd, round, Some(count))),
+        );
+        // SAFETY: there is one for each segment, and those have just been written.
+        let fours = unsafe { assume_init(fours) };
+        write_each(sums, fours.iter(), |&four| T::narrow(T::Wide::default() + to_one(four)));
+        true
     }
 }

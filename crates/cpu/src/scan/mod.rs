@@ -2,6 +2,7 @@
 
 mod adder;
 mod cumsum;
+mod rounds;
 mod segment_sum;
 
 use serrate_core::scan::{CumsumCall, ScanOps, SegmentSumCall};

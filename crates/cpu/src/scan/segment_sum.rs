@@ -4,12 +4,16 @@ use std::mem::MaybeUninit;
 use std::ops::{Add, Range};
 
 use fearless_simd::{Simd, dispatch};
-use serrate_core::Result;
-use serrate_core::scan::{SUM_CHUNK, SegmentSumCall};
+use serrate_core::scan::{SUM_CHUNK, SUM_LANES, SegmentSumCall};
+use serrate_core::{Result, with_ints};
 
 use super::adder::Adder;
-use crate::output::Output;
+use crate::bags::{BLOCK, explain};
+use crate::output::{Output, assume_init, fill, write_each};
 use crate::parallel::ranges;
+use crate::range::ascend;
+use crate::segments::{are_sparse, common_size, for_each_longer, span};
+use crate::word::Word;
 use crate::{Cpu, Sink};
 
 pub(super) fn sum_segments<A: Adder>(
@@ -18,7 +22,11 @@ pub(super) fn sum_segments<A: Adder>(
     adder: &A,
     sink: &mut dyn Sink,
 ) -> Result<()> {
-    call.check()?;
+    let offsets = call.offsets().ints();
+    let last = offsets.len().checked_sub(1).map_or(0, |last| offsets.get(last) as usize);
+    if !ascend(cpu, offsets) || last > call.offset_limit() {
+        return Err(explain(call.check()));
+    }
     let mut out = Output::<A::Value>::new(sink, call.segments())?;
     let whole = cost(call, call.segments()) - cost(call, 0);
     match cpu.chunk_len(whole, size_of::<A::Value>()) {
@@ -77,27 +85,96 @@ fn sum_run<A: Adder>(
     first: usize,
     sums: &mut [MaybeUninit<A::Value>],
 ) -> Result<()> {
-    dispatch!(cpu.level, simd => sum_each(simd, call, adder, first, sums))
+    let mut bounds = [MaybeUninit::uninit(); BLOCK + 1];
+    for (first, sums) in (first..).step_by(BLOCK).zip(sums.chunks_mut(BLOCK)) {
+        let bounds = bounds_of(cpu, call, first..first + sums.len() + 1, &mut bounds);
+        let mut left = [MaybeUninit::uninit(); BLOCK];
+        let left = sum_short(cpu, adder, call.values().len(), bounds, sums, &mut left);
+        dispatch!(cpu.level, simd => sum_each(simd, adder, first, bounds, left, sums))?;
+    }
+    Ok(())
 }
 
+/// Where the values of each of `segments` start.
+#[inline(never)]
+fn bounds_of<'o>(
+    cpu: &Cpu,
+    call: SegmentSumCall<'_>,
+    segments: Range<usize>,
+    out: &'o mut [MaybeUninit<i64>],
+) -> &'o [i64] {
+    let size = call.batch_size();
+    with_ints!(call.offsets().ints().slice(segments), offsets => dispatch!(cpu.level, _ => {
+        write_each(out, offsets.iter(), |offset| (offset.size() * size) as i64)
+    }))
+}
+
+/// Sums the short segments between `bounds`, if a block of them can be summed faster than one by
+/// one. Returns the segments that are left, in order.
+fn sum_short<'o, A: Adder>(
+    cpu: &Cpu,
+    adder: &A,
+    values: usize,
+    bounds: &[i64],
+    sums: &mut [MaybeUninit<A::Value>],
+    left: &'o mut [MaybeUninit<u8>; BLOCK],
+) -> &'o [u8] {
+    if are_sparse(bounds) {
+        fill(sums, bytemuck::Zeroable::zeroed());
+        return list(cpu, bounds, 0, sums.len()..sums.len(), left);
+    }
+    if span(bounds) == sums.len() && dispatch!(cpu.level, _ => common_size(bounds)).is_some() {
+        dispatch!(cpu.level, _ => adder.singles(bounds[0].size()..bounds[sums.len()].size(), sums));
+        return &[];
+    }
+    let mut done = 0;
+    if span(bounds) <= SUM_LANES * sums.len() {
+        let roomy =
+            bounds[..sums.len()].partition_point(|start| start.size() + SUM_LANES <= values);
+        if dispatch!(cpu.level, simd => adder.first_rounds(simd, &bounds[..=roomy], sums)) {
+            done = roomy;
+        }
+    }
+    list(cpu, &bounds[..=done], SUM_LANES, done..sums.len(), left)
+}
+
+/// The segments between `bounds` that have more than `size` values, and then `others`.
+#[inline(never)]
+fn list<'o>(
+    cpu: &Cpu,
+    bounds: &[i64],
+    size: usize,
+    others: Range<usize>,
+    out: &'o mut [MaybeUninit<u8>; BLOCK],
+) -> &'o [u8] {
+    let mut count = 0;
+    dispatch!(cpu.level, simd => for_each_longer(simd, bounds, size, |segment| {
+        out[count].write(segment as u8);
+        count += 1;
+    }));
+    count += write_each(&mut out[count..], others, |segment| segment as u8).len();
+    // SAFETY: these have just been written.
+    unsafe { assume_init(&out[..count]) }
+}
+
+/// Sums `segments` of those between `bounds`, which are numbered from `first`.
 #[inline(always)]
 fn sum_each<S: Simd, A: Adder>(
     simd: S,
-    call: SegmentSumCall<'_>,
     adder: &A,
     first: usize,
+    bounds: &[i64],
+    segments: &[u8],
     sums: &mut [MaybeUninit<A::Value>],
 ) -> Result<()> {
-    let offsets = call.offsets().ints();
-    let mut end = offsets.get(first) as usize * call.batch_size();
-    for (segment, out) in (first..).zip(sums) {
-        let (mut start, mut sum) = (end, A::Partial::default());
-        end = offsets.get(segment + 1) as usize * call.batch_size();
+    for i in segments.iter().map(|&i| usize::from(i)) {
+        let (mut start, end, mut sum) =
+            (bounds[i].size(), bounds[i + 1].size(), A::Partial::default());
         while start < end {
             sum = sum + adder.chunk(simd, start..end.min(start + SUM_CHUNK));
             start += SUM_CHUNK;
         }
-        out.write(adder.finish(segment, sum)?);
+        sums[i].write(adder.finish(first + i, sum)?);
     }
     Ok(())
 }
