@@ -5,6 +5,7 @@ use serrate_core::{Backend, Reference, Result};
 use crate::{Case, Dice, Outputs};
 
 pub mod accumulate;
+pub mod balance;
 pub mod bucketize;
 pub mod merge;
 pub mod pad;
@@ -43,6 +44,7 @@ macro_rules! families {
         use $crate::families::*;
         vec![
             accumulate::family(),
+            balance::family(),
             bucketize::family(),
             merge::family(),
             pad::family(),
