@@ -4,7 +4,7 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
 use serrate_core::prelude::*;
-use serrate_core::{Constraint, Result};
+use serrate_core::{Constraint, Result, ndarray};
 use serrate_cpu::{Cpu, Serial};
 
 thread_local! {
@@ -68,6 +68,7 @@ where
     let (zeros, ids) = (vec![0; 10_000], vec![0i64; 10_000]);
     let plan = Bucketize::<i64>::builder(1 << 20).feature(Split::hashed()).build()?;
     let one_bag = Batch::flat(&[10_000], &ids);
+    let (nest, one) = (Nest::from_lengths(&[1i64 << 40], 1)?, ndarray::arr0(0));
     let errors = within(16 << 20, || {
         [
             backend.bucketize(&plan, Batch::flat(&zeros, &ids[..0])).err(),
@@ -79,6 +80,7 @@ where
             backend.cumsum_rows(Cumsum::Complete, &ids[..0], usize::MAX).err(),
             backend.pad_1d(one_bag, 1 << 40, 0).err(),
             backend.pad_1d(one_bag, usize::MAX, 0).err(),
+            backend.pad_nested(nest, one.broadcast(1 << 40).unwrap(), 0).err(),
             backend.lengths_range(&[1i64 << 40]).err(),
         ]
     });

@@ -5,6 +5,8 @@ mod nest;
 mod reference;
 
 pub use call::{PadCall, UnpadCall, padding_bytes};
+use std::borrow::Cow;
+
 use ndarray::{Array2, Array3, ArrayD, ArrayView, ArrayView3, Dimension, IntoDimension};
 pub use nest::{MAX_LEVELS, Nest};
 
@@ -110,7 +112,7 @@ pub trait PadOps: Backend {
         let Some((&count, row_shape)) = values.shape().split_first() else {
             return Err(Error::new(Constraint::Shape, "values", "[]", "have an axis of rows"));
         };
-        let flat = row_major(&values);
+        let flat = row_major("values", &values)?;
         let rows = Rows::new("values", flat[..].array(), count, row_shape.iter().product())?;
         let call = PadCall::new(nest.shorten(), rows, bytemuck::bytes_of(&padding))?;
         let dense = fresh(|out| self.run_pad(call, Self::out(out)))?;
@@ -180,7 +182,7 @@ pub trait PadOps: Backend {
                 (format!("{:?}", dense.shape()), format!("start with {outer:?}"));
             Error::new(Constraint::Shape, "dense", shape, requirement)
         })?;
-        let (flat, width) = (row_major(&dense), row_shape.iter().product());
+        let (flat, width) = (row_major("dense", &dense)?, row_shape.iter().product());
         let values = fresh(|out| self.unpad_into(nest, &flat[..], width, total, out))?;
         let rows = match values.len().checked_div(width).or(total) {
             Some(rows) => rows,
@@ -207,9 +209,17 @@ pub trait PadOps: Backend {
 
 /// The elements of `view` in row-major order, copied only if they are stored in another.
 pub(crate) fn row_major<'a, T: Element, D: Dimension>(
+    name: &'static str,
     view: &ArrayView<'a, T, D>,
-) -> std::borrow::Cow<'a, [T]> {
-    view.to_slice().map_or_else(|| view.iter().copied().collect(), Into::into)
+) -> Result<Cow<'a, [T]>> {
+    if let Some(elements) = view.to_slice() {
+        return Ok(elements.into());
+    }
+    // A broadcast view can be far larger than the memory behind it.
+    let (bytes, mut copy) = (check::size(name, &[view.len(), size_of::<T>()])?, Vec::new());
+    copy.try_reserve_exact(view.len()).map_err(|_| Error::allocation(name, bytes))?;
+    view.iter().for_each(|&element| copy.push(element));
+    Ok(copy.into())
 }
 
 /// An output as an array. This fails only for an empty one whose other dimensions overflow.

@@ -39,7 +39,8 @@ pub trait RegroupOps: Backend {
     where
         Self: Backend<Memory = Host>,
     {
-        let flat: Vec<_> = inputs.iter().map(row_major).collect();
+        let flat: Vec<_> =
+            inputs.iter().map(|input| row_major("inputs", input)).collect::<Result<_>>()?;
         let rows = inputs.iter().zip(&flat).map(|(input, flat)| {
             Rows::new("inputs", flat[..].array(), input.nrows(), input.ncols())
         });
