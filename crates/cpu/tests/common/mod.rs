@@ -7,8 +7,8 @@ fn pool(threads: usize) -> rayon::ThreadPool {
     rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap()
 }
 
-/// The small grain splits even small cases into several tasks.
-fn backends() -> Vec<Cpu> {
+/// Every level on each number of threads. The small grain splits even small cases into several tasks.
+pub fn backends() -> Vec<Cpu> {
     let variants = |cpu: Cpu| {
         [
             cpu.clone().with_parallel(Serial),
@@ -19,6 +19,7 @@ fn backends() -> Vec<Cpu> {
     Cpu::every_level().into_iter().flat_map(variants).collect()
 }
 
+/// Holds each of the [`backends`] equal to the reference.
 pub fn check(family: &Family<Cpu>) {
     let backends = backends();
     backends.iter().for_each(|cpu| suite::goldens(family, cpu));
