@@ -1,6 +1,7 @@
 """Times serrate beside its peers in one process. A run with no filter updates the book."""
 
 import argparse
+import os
 import re
 import warnings
 from collections.abc import Iterator
@@ -69,7 +70,8 @@ def main() -> None:
     if options.sweep:
         print(f"Least speed-up:\n{report.weakest(timings, 15)}")
         print(f"Furthest from a copy:\n{report.furthest(timings, 15)}")
-    if not (options.modules or options.batch or options.only or options.threads):
+    filters = options.modules, options.batch, options.only, options.threads
+    if not any(filters) and "SERRATE_SIMD" not in os.environ:
         report.write(timings, RESULTS, sweep=options.sweep)
         print(f"Wrote {RESULTS}")
 

@@ -88,10 +88,10 @@ def _medians(contenders: list[Contender], rounds: int) -> list[float]:
     for _ in range(rounds):
         for (run, within), times in zip(contenders, laps, strict=True):
             with within():
-                # The first call warms the caches; one that dwarfs them can stand as the lap.
-                first = _lap(run, 1)
-                estimate = min(times, default=first)
-                times.append(first if first > 0.2 else _lap(run, max(1, int(0.01 / estimate))))
+                # The first call warms the caches, and the memory: a virtual machine hands pages
+                # that lie free for seconds back to its host, and they then fault slowly.
+                estimate = min(times, default=_lap(run, 1))
+                times.append(_lap(run, max(1, int(0.01 / estimate))))
     return [statistics.median(times) for times in laps]
 
 

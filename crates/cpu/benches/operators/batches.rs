@@ -12,7 +12,7 @@ const TABLE_ROWS: [i64; 26] = [
 ];
 
 pub struct Workload {
-    pub name: &'static str,
+    pub name: String,
     /// `[features, samples]`.
     pub lengths: Vec<i32>,
     pub ids: Vec<i64>,
@@ -26,7 +26,7 @@ pub struct Workload {
 impl Workload {
     /// Fills bags with skewed ids: a few popular rows, spread over each table.
     fn new(
-        name: &'static str,
+        name: impl Into<String>,
         rows: &[i64],
         samples: usize,
         ranks: usize,
@@ -42,7 +42,7 @@ impl Workload {
             }
         }
         let (narrow_ids, rows) = (false, rows.to_vec());
-        Self { name, lengths, ids, narrow_ids, rows, ranks }
+        Self { name: name.into(), lengths, ids, narrow_ids, rows, ranks }
     }
 
     pub fn ids<I: serrate_core::Integer>(&self) -> Vec<I> {
@@ -90,4 +90,40 @@ pub fn standard() -> Vec<Workload> {
         // The size of MovieLens's small set: movies rated, liked and tagged by 610 users.
         Workload::new("ratings", &[193_610; 3], 610, 4, ratings),
     ]
+}
+
+/// Batches that no kernel was tuned for: one property at a time, pushed to each extreme.
+pub fn sweep() -> impl Iterator<Item = Workload> {
+    fn batch(
+        name: impl Into<String>,
+        [features, samples, ranks]: [usize; 3],
+        length: impl Fn(&mut Rng, usize) -> i32,
+    ) -> Workload {
+        Workload::new(name, &vec![10_000_000; features], samples, ranks, length)
+    }
+    let ranks = [1, 2, 3, 33, 257, 4096].into_iter().map(|ranks| {
+        batch(format!("{ranks} buckets"), [10, 300, ranks], |rng, _| poisson(rng, 50.0))
+    });
+    let features = [1, 7, 300, 2000].into_iter().map(|count| {
+        batch(format!("{count} features"), [count, 60_000 / count, 8], |rng, _| poisson(rng, 5.0))
+    });
+    let bags: [fn() -> Workload; 4] = [
+        || {
+            batch("mostly empty", [50, 4000, 8], |rng, _| {
+                geometric(rng, 0.12) * i32::from(rng.f64() < 0.02)
+            })
+        },
+        || batch("single-id bags", [40, 5000, 8], |_, _| 1),
+        || batch("one giant bag", [128, 1, 8], |_, feature| 1_000_000 * i32::from(feature == 39)),
+        || {
+            batch("skewed features", [40, 2000, 8], |rng, feature| {
+                poisson(rng, if feature == 0 { 400.0 } else { 0.5 })
+            })
+        },
+    ];
+    let sizes = [("100", 2, 5), ("10k", 20, 50), ("1M", 20, 5000), ("10M", 20, 50_000)];
+    let sizes = sizes.into_iter().map(|(name, features, samples)| {
+        batch(format!("{name} ids"), [features, samples, 8], |rng, _| poisson(rng, 10.0))
+    });
+    ranks.chain(features).chain(bags.into_iter().map(|build| build())).chain(sizes)
 }

@@ -1,6 +1,7 @@
 //! Times the operators on batches shaped like real ones, with fresh and with reused outputs.
 //!
 //! `cargo bench -p serrate-cpu -- bucketize/wide` runs the rows whose name contains that text.
+//! With `SERRATE_SWEEP` set, the batches are those that nothing is tuned for.
 
 mod batches;
 mod bucketize;
@@ -21,12 +22,16 @@ fn main() {
         .warm_up_time(Duration::from_millis(100))
         .measurement_time(Duration::from_millis(400))
         .configure_from_args();
-    let (cpu, batches) = (Cpu::detect(), batches::standard());
-    for batch in &batches {
-        bucketize::bench(&mut criterion, &cpu, batch);
-        permute::bench(&mut criterion, &cpu, batch);
-        scan::bench(&mut criterion, &cpu, batch);
-        jagged::bench(&mut criterion, &cpu, batch);
+    let cpu = Cpu::detect();
+    let bench = |batch| {
+        bucketize::bench(&mut criterion, &cpu, &batch);
+        permute::bench(&mut criterion, &cpu, &batch);
+        scan::bench(&mut criterion, &cpu, &batch);
+        jagged::bench(&mut criterion, &cpu, &batch);
+    };
+    match std::env::var_os("SERRATE_SWEEP") {
+        Some(_) => batches::sweep().for_each(bench),
+        None => batches::standard().into_iter().for_each(bench),
     }
     pool::bench(&mut criterion, &cpu);
     criterion.final_summary();

@@ -9,12 +9,8 @@ use serrate_core::permute::InvertCall;
 
 use crate::bags::explain;
 use crate::output::{Output, fill};
-use crate::rows::prefetch_at;
 use crate::word::Word;
 use crate::{Cpu, Sink};
-
-/// How many entries ahead a target is prefetched.
-const AHEAD: usize = 32;
 
 /// Every task reads the whole permutation, and keeps the entries that land in its own share. That
 /// costs less than threads trading the cache lines of one array.
@@ -60,24 +56,11 @@ fn invert_share<P: Word>(
 
 #[inline(never)]
 fn place_all<P: Word>(permute: &[P], inverse: &mut [P]) {
-    let (start, cached) = (inverse.as_ptr(), size_of_val(inverse) <= 32 << 10);
-    let mut place = |i: usize, target: P| {
+    for (i, target) in permute.iter().enumerate() {
         if let Some(entry) = inverse.get_mut(target.size()) {
             *entry = P::of(i);
         }
-    };
-    let early = if cached { 0 } else { permute.len().saturating_sub(AHEAD) };
-    for (i, (&target, later)) in
-        permute[..early].iter().zip(&permute[AHEAD.min(early)..]).enumerate()
-    {
-        prefetch_at(start.wrapping_add(later.size()));
-        place(i, target);
     }
-    let (groups, tail) = permute[early..].as_chunks::<4>();
-    for (group, targets) in groups.iter().enumerate() {
-        (0..4).for_each(|i| place(early + 4 * group + i, targets[i]));
-    }
-    (early + 4 * groups.len()..).zip(tail).for_each(|(i, &target)| place(i, target));
 }
 
 #[inline(never)]
@@ -86,15 +69,10 @@ fn place_own<P: Word>(permute: &[P], first: usize, inverse: &mut [P]) {
     // If the compiler knew that nothing reads `elsewhere`, it would branch around the store.
     let (start, len, elsewhere) =
         (inverse.as_mut_ptr(), inverse.len(), black_box(&raw mut elsewhere));
-    let place = |target: P| {
+    for (i, target) in permute.iter().enumerate() {
         let index = target.size().wrapping_sub(first);
-        select_unpredictable(index < len, start.wrapping_add(index), elsewhere)
-    };
-    for (i, &target) in permute.iter().enumerate() {
-        if let Some(&later) = permute.get(i + AHEAD) {
-            prefetch_at(place(later));
-        }
+        let place = select_unpredictable(index < len, start.wrapping_add(index), elsewhere);
         // SAFETY: the place is within this task's share, or a local variable.
-        unsafe { place(target).write(P::of(i)) };
+        unsafe { place.write(P::of(i)) };
     }
 }
