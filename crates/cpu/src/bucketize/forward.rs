@@ -145,7 +145,7 @@ impl<I: Word> Job<'_, '_, I> {
             Some((rows, _)) if rows.row_bytes() == 4 => (weights, None),
             _ => (None, weights),
         };
-        let mut walk = Positions { bag: task.bags.start, position: task.piece_at.unwrap_or(0) };
+        let mut walk = Positions::new(task);
         let [mut new_ids, mut positions] = [[MaybeUninit::uninit(); TILE]; 2];
         let mut places = [MaybeUninit::uninit(); TILE];
         for ((feature, tile), &placed) in

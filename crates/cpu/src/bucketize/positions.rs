@@ -3,6 +3,7 @@
 use std::mem::MaybeUninit;
 
 use super::TILE;
+use super::tasks::Task;
 use crate::output::{assume_init, fill, write_each};
 use crate::segments::count_from;
 use crate::word::Word;
@@ -10,11 +11,19 @@ use crate::word::Word;
 /// Walks the bags, for the position of each id in its own.
 #[derive(Clone, Copy)]
 pub(super) struct Positions {
-    pub bag: usize,
-    pub position: usize,
+    bag: usize,
+    position: usize,
+    /// Whether so many bags are empty that it pays to skip them in runs.
+    sparse: bool,
 }
 
 impl Positions {
+    /// From the first id of `task`.
+    pub fn new(task: &Task) -> Self {
+        let sparse = 2 * task.ids.len() < task.bags.len();
+        Self { bag: task.bags.start, position: task.piece_at.unwrap_or(0), sparse }
+    }
+
     /// The positions of the next `count` ids.
     #[inline(always)]
     pub fn next<'a, L: Word, I: Word>(
@@ -30,6 +39,17 @@ impl Positions {
         let mut starts = [MaybeUninit::uninit(); TILE + STEP];
         while done < count {
             bag += 1;
+            while self.sparse
+                && let Some(run) = lengths[bag..].first_chunk::<32>()
+            {
+                let filled =
+                    (0u32..).zip(run).map(|(i, &length)| u32::from(length != L::ZERO) << i);
+                let empty = filled.fold(0, |bits, bit| bits | bit).trailing_zeros() as usize;
+                bag += empty;
+                if empty < run.len() {
+                    break;
+                }
+            }
             position = lengths[bag].size().min(count - done);
             fill(&mut starts[done..][..STEP], done as u16);
             if position > STEP {
@@ -38,7 +58,7 @@ impl Positions {
             done += position;
         }
         count_from(I::of(self.position), &mut out[..carried]);
-        *self = Self { bag, position };
+        (self.bag, self.position) = (bag, position);
         // SAFETY: the loop wrote the starts after the carried ids, and so the positions are whole.
         unsafe {
             let later = (carried as u16..count as u16).zip(assume_init(&starts[carried..count]));
