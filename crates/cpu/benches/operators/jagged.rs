@@ -50,9 +50,9 @@ pub fn bench(criterion: &mut Criterion, cpu: &Cpu, workload: &Workload) {
         cpu.deduplicate_into(&tables, ids, out)
     });
 
-    let half = workload.samples() / 2;
-    for (variant, sizes) in [("merge", [half; 2]), ("merge uneven", [half - 1, half + 1])] {
-        let plan = Merge::per_rank(features, &sizes).unwrap();
+    let samples = workload.samples();
+    for (variant, first) in [("merge", samples / 2), ("merge uneven", samples / 2 + 1)] {
+        let plan = Merge::per_rank(features, &[first, samples - first]).unwrap();
         fresh_and_reused(criterion, &name(variant), |out| cpu.merge_into(&plan, ids, out));
     }
 
