@@ -142,6 +142,14 @@ impl<'a, L: Integer, V: Element, W: Element, M: Memory> Batch<'a, L, V, W, M> {
         self.batch_sizes.is_none().then_some(shared)
     }
 
+    /// The number of samples, for an operator that needs every feature to have the same.
+    pub(crate) fn shared_batch_size(&self) -> Result<usize> {
+        let requirement = "be absent: this operator needs one batch size for all features \
+                           (expand_permutation and permute_1d do not)";
+        let error = || Error::new(Constraint::Consistent, "batch_sizes", "given", requirement);
+        self.batch_size().ok_or_else(error)
+    }
+
     /// The number of bags, over all features.
     pub fn bag_count(&self) -> usize {
         match self.bags {

@@ -155,3 +155,13 @@ pub fn indices(argument: &'static str, indices: Ints<'_>, end: usize) -> Result<
         index(argument, value, end).map(drop).map_err(|error| error.at(i))
     })
 }
+
+/// Reads the version of a stored format, which must be `KNOWN`.
+pub(crate) fn format_version<'de, D: serde::Deserializer<'de>, const KNOWN: u32>(
+    deserializer: D,
+) -> Result<u32, D::Error> {
+    let version: u32 = serde::Deserialize::deserialize(deserializer)?;
+    equal("version", version.into(), KNOWN.into(), "which this release reads")
+        .map_err(serde::de::Error::custom)?;
+    Ok(version)
+}

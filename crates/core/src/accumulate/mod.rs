@@ -77,7 +77,7 @@ pub trait AccumulateOps: Backend {
         out: &mut Buffer<T, Self::Memory>,
     ) -> Result<()> {
         Self::write_to(out, |out| {
-            let samples = crate::unique::shared_batch_size(&batch)?;
+            let samples = batch.shared_batch_size()?;
             batch.erased(self, |source| {
                 let (indices, lengths) = (indices.array().shorten(), source.lengths.shorten());
                 let gradient = Rows::of_width("gradient", gradient.array().shorten(), width)?;

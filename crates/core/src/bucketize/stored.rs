@@ -15,20 +15,13 @@ pub const PLAN_FORMAT_VERSION: u32 = 1;
 #[serde(rename = "Bucketize", deny_unknown_fields, bound = "")]
 struct Stored<'a, I: Integer> {
     /// First, so that a newer plan is refused for its version and not for a new field.
-    #[serde(deserialize_with = "known_version")]
+    #[serde(deserialize_with = "check::format_version::<_, PLAN_FORMAT_VERSION>")]
     version: u32,
     id_bits: usize,
     buckets: usize,
     features: Cow<'a, [Split<I>]>,
     #[serde(default)]
     outputs: Extras,
-}
-
-fn known_version<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u32, D::Error> {
-    let version = u32::deserialize(deserializer)?;
-    check::equal("version", version.into(), PLAN_FORMAT_VERSION.into(), "which this release reads")
-        .map_err(D::Error::custom)?;
-    Ok(version)
 }
 
 impl<I: Integer> Serialize for Bucketize<I> {

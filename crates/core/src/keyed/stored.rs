@@ -15,7 +15,7 @@ pub const BATCH_FORMAT_VERSION: u32 = 1;
 #[serde(rename = "KeyedBatch", deny_unknown_fields)]
 struct Stored<'a, L: Clone, V: Clone, W: Clone> {
     /// First, so that a newer batch is refused for its version and not for a new field.
-    #[serde(deserialize_with = "known_version")]
+    #[serde(deserialize_with = "check::format_version::<_, BATCH_FORMAT_VERSION>")]
     version: u32,
     keys: Cow<'a, [String]>,
     lengths: Cow<'a, [L]>,
@@ -29,18 +29,6 @@ struct Stored<'a, L: Clone, V: Clone, W: Clone> {
 struct Weights<'a, W: Clone> {
     width: usize,
     values: Cow<'a, [W]>,
-}
-
-fn known_version<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u32, D::Error> {
-    let version = u32::deserialize(deserializer)?;
-    check::equal(
-        "version",
-        version.into(),
-        BATCH_FORMAT_VERSION.into(),
-        "which this release reads",
-    )
-    .map_err(D::Error::custom)?;
-    Ok(version)
 }
 
 impl<L: Integer, V: Element + Serialize, W: Element + Serialize> Serialize for KeyedBatch<L, V, W> {

@@ -7,10 +7,7 @@ pub use call::{ExpandCall, GatherCall, GatherOuts, InvertCall, Picks, TakeCall};
 
 use crate::backend::fresh;
 use crate::batch_buf::Layout;
-use crate::{
-    Backend, Batch, BatchBuf, Buffer, Constraint, Element, Error, Input, Integer, Jagged, Memory,
-    Result, Rows,
-};
+use crate::{Backend, Batch, BatchBuf, Buffer, Element, Input, Integer, Jagged, Result, Rows};
 
 /// The permute and select operators, and the two that make their permutations.
 ///
@@ -60,7 +57,7 @@ pub trait PermuteOps: Backend {
     ) -> Result<()> {
         let permute = permute.into();
         gather(self, batch, permute.len(), out, |source, out| {
-            let (features, samples) = (batch.features(), shared_batch_size(&batch)?);
+            let (features, samples) = (batch.features(), batch.shared_batch_size()?);
             let call = GatherCall::features(permute.shorten(), source.shorten(), features, samples);
             self.run_gather(call?, out)
         })
@@ -125,7 +122,7 @@ pub trait PermuteOps: Backend {
     ) -> Result<()> {
         let indices = indices.into();
         gather(self, batch, batch.features(), out, |source, out| {
-            let samples = shared_batch_size(&batch)?;
+            let samples = batch.shared_batch_size()?;
             self.run_gather(GatherCall::samples(indices.shorten(), source.shorten(), samples)?, out)
         })
     }
@@ -240,14 +237,5 @@ fn gather<B: Backend, L: Integer, V: Element, W: Element>(
             weights: Some(B::out(&mut out.weights)),
         };
         batch.erased(backend, |source| kernel(source, outs))
-    })
-}
-
-fn shared_batch_size<L: Integer, V: Element, W: Element, M: Memory>(
-    batch: &Batch<'_, L, V, W, M>,
-) -> Result<usize> {
-    batch.batch_size().ok_or_else(|| {
-        let requirement = "be absent; use expand_permutation and permute_1d";
-        Error::new(Constraint::Consistent, "batch_sizes", "given", requirement)
     })
 }

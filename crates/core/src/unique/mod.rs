@@ -10,9 +10,7 @@ pub use tables::{Table, Tables};
 use crate::backend::fresh;
 use crate::batch_buf::Layout;
 use crate::range::Bounds;
-use crate::{
-    Backend, Batch, BatchBuf, Constraint, Element, Error, Host, Integer, Memory, Result, check,
-};
+use crate::{Backend, Batch, BatchBuf, Element, Host, Integer, Memory, Result, check};
 
 /// What [`deduplicate`](UniqueOps::deduplicate) returns.
 #[derive(Debug)]
@@ -95,7 +93,7 @@ pub trait UniqueOps: Backend {
         let Deduplicated { batch: unique, offsets, reverse_index } = out;
         let layout = Layout { features: batch.features(), ..Layout::EMPTY };
         let result = unique.refill(layout, |unique| {
-            shared_batch_size(&batch)?;
+            batch.shared_batch_size()?;
             let (features, expected) = (batch.features() as i128, tables.features() as i128);
             check::equal("features", features, expected, "as the tables have")?;
             check::equal("width", batch.width() as i128, 1, "for ids")?;
@@ -116,13 +114,4 @@ pub trait UniqueOps: Backend {
             Self::Memory::clear(reverse_index);
         })
     }
-}
-
-/// The number of samples, which must be the same in every feature.
-pub(crate) fn shared_batch_size<L: Integer, V: Element, W: Element, M: Memory>(
-    batch: &Batch<'_, L, V, W, M>,
-) -> Result<usize> {
-    let requirement = "be absent: this operator needs one batch size for all features";
-    let error = || Error::new(Constraint::Consistent, "batch_sizes", "given", requirement);
-    batch.batch_size().ok_or_else(error)
 }
