@@ -153,3 +153,15 @@ pub(crate) fn ranges(
 ) -> impl ExactSizeIterator<Item = Range<usize>> + Clone {
     (0..len).step_by(size).map(move |start| start..len.min(start.saturating_add(size)))
 }
+
+/// The last number of `first..=last` that `fits`, or `first`. Those that fit come before the rest.
+pub(crate) fn last_where(mut first: usize, mut last: usize, fits: impl Fn(usize) -> bool) -> usize {
+    if fits(last) {
+        return last;
+    }
+    while first < last {
+        let middle = (first + last).div_ceil(2);
+        (first, last) = if fits(middle) { (middle, last) } else { (first, middle - 1) };
+    }
+    first
+}

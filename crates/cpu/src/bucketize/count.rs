@@ -3,16 +3,13 @@
 //! Bags are counted a strip at a time, so that each bucket's row is written in runs.
 
 use std::mem::MaybeUninit;
-use std::ops::Range;
 
 use fearless_simd::{Level, dispatch};
 
+use super::columns::{Columns, STRIP};
 use super::{Bucket, masks};
-use crate::output::{Disjoint, assume_init, fill, write_each};
+use crate::output::{assume_init, fill, write_each};
 use crate::word::{Summary, Word};
-
-/// The most bags in a strip.
-pub(super) const STRIP: usize = 256;
 
 /// A strip with at most this many ids, and under 256 in each bag, is counted without a loop per bag.
 const SHORT_STRIP_IDS: usize = 4096;
@@ -65,7 +62,7 @@ impl Counter {
         lengths: &[L],
         buckets: &mut &[B],
     ) {
-        assert!(columns.range.len() == lengths.len() && lengths.len() <= STRIP);
+        assert!(columns.width() == lengths.len() && lengths.len() <= STRIP);
         let (level, summary) = (self.level, dispatch!(self.level, _ => Summary::of(lengths)));
         let own;
         (own, *buckets) = buckets.split_at(summary.sum(lengths) as usize);
@@ -159,21 +156,20 @@ impl Counter {
         }
         let (table, mut cells) =
             (&mut self.table[..size], [MaybeUninit::uninit(); SHORT_STRIP_IDS]);
-        let cell = |(&bucket, &bag): (&B, &u8)| {
-            bucket.into().wrapping_mul(width as u32).wrapping_add(bag.into()).min(size as u32 - 1)
-        };
+        let highest = buckets.iter().fold(B::of(0), |highest, &bucket| highest.max(bucket));
+        assert!(highest.index() < self.totals.len());
+        let cell = |(&bucket, &bag): (&B, &u8)| bucket.into() * width as u32 + u32::from(bag);
         let cells = write_each(&mut cells, buckets.iter().zip(&bag_of), cell);
         // Neighbours often share a cell, and would wait for each other. Distant ids seldom do.
         const WAYS: usize = 4;
         let part = cells.len() / WAYS;
         for i in 0..part {
-            // SAFETY: `i + way * part` is below `WAYS * part`.
-            let cells: [_; WAYS] =
-                std::array::from_fn(|way| unsafe { *cells.get_unchecked(i + way * part) });
-            // SAFETY: no cell is past the last.
-            cells
-                .into_iter()
-                .for_each(|cell| unsafe { *table.get_unchecked_mut(cell as usize) += 1 });
+            for way in 0..WAYS {
+                // SAFETY: the index is below `WAYS * part`, and each bucket and bag is in the table.
+                unsafe {
+                    *table.get_unchecked_mut(*cells.get_unchecked(i + way * part) as usize) += 1
+                };
+            }
         }
         cells[WAYS * part..].iter().for_each(|&cell| table[cell as usize] += 1);
         for (bucket, (cells, total)) in table.chunks_exact(width).zip(&mut self.totals).enumerate()
@@ -221,49 +217,3 @@ const ONE_HOT: [u64; 256] = {
     }
     table
 };
-
-/// The columns of one strip, in an array of `[buckets, bags]`.
-pub(super) struct Columns<'a, L> {
-    out: Disjoint<'a, L>,
-    bags: usize,
-    range: Range<usize>,
-}
-
-impl<'a, L: Word> Columns<'a, L> {
-    /// # Safety
-    ///
-    /// Nothing else uses these columns while the result lives.
-    pub unsafe fn new(out: Disjoint<'a, L>, bags: usize, range: Range<usize>) -> Self {
-        Self { out, bags, range }
-    }
-
-    /// All the columns of an array with `bags` of them.
-    pub fn dense(out: &'a mut [MaybeUninit<L>], bags: usize) -> Self {
-        Self { out: Disjoint::new(out), bags, range: 0..bags }
-    }
-
-    #[inline(always)]
-    pub fn row(&mut self, bucket: usize) -> &mut [MaybeUninit<L>] {
-        let row = bucket * self.bags;
-        // SAFETY: these columns are ours alone, and `self` is borrowed while the row lives.
-        unsafe { self.out.slice(row + self.range.start..row + self.range.end) }
-    }
-
-    /// The processor follows too few streams to fetch many rows by itself. This one need not exist.
-    #[inline(always)]
-    fn prefetch_row(&self, bucket: usize) {
-        for column in self.range.clone().step_by(64 / size_of::<L>()) {
-            self.out.prefetch(bucket * self.bags + column);
-        }
-    }
-
-    /// Writes the `count` of each cell, and returns their sum, which is small.
-    #[inline(always)]
-    fn write_row<C: Copy>(&mut self, bucket: usize, cells: &[C], count: impl Fn(C) -> L) -> usize {
-        let (row, mut sum) = (self.row(bucket), L::ZERO);
-        for (out, &cell) in row.iter_mut().zip(cells) {
-            sum = sum.wrapping_add(*out.write(count(cell)));
-        }
-        sum.size()
-    }
-}

@@ -7,7 +7,7 @@ use std::mem::MaybeUninit;
 
 use fearless_simd::{Simd, SimdBase, SimdMask, u8x64};
 
-use super::count::{Columns, STRIP};
+use super::columns::{Columns, STRIP};
 use crate::output::assume_init;
 use crate::word::Word;
 

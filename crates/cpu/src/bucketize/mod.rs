@@ -3,6 +3,7 @@
 //! Pass one gives each id its bucket, and counts the bucketized lengths. A scan of each task's
 //! totals gives it a cursor per bucket, and pass two scatters. No (bucket, bag) needs an offset.
 
+mod columns;
 mod count;
 mod cursors;
 mod forward;
@@ -32,7 +33,7 @@ const TILE: usize = 1024;
 const AHEAD: usize = 512;
 
 /// A bucket's number between the passes: `u8` for up to 256 buckets, else `u32`.
-trait Bucket: Element + Into<u32> {
+trait Bucket: Element + Into<u32> + Ord {
     fn of(bucket: u32) -> Self;
 
     /// The same space, if a bucket is a byte.

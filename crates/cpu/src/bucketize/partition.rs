@@ -7,7 +7,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use serrate_core::{Array, Ints, Result, with_ints};
 
 use super::Bucket;
-use super::count::{Columns, Counter};
+use super::columns::Columns;
+use super::count::Counter;
 use super::tasks::{Task, split};
 use crate::bags::BagIndex;
 use crate::output::{Disjoint, Output, assume_init, scratch};

@@ -10,7 +10,7 @@ use serrate_core::permute::ExpandCall;
 use super::in_range;
 use crate::bags::{BLOCK, explain};
 use crate::output::{Output, assume_init, write_slice};
-use crate::parallel::ranges;
+use crate::parallel::{last_where, ranges};
 use crate::range::ascend;
 use crate::segments::{common_size, count_from, count_up};
 use crate::word::Word;
@@ -36,31 +36,16 @@ pub(super) fn expand<P: Word>(
         .map_err(|error| call.check().err().unwrap_or(error))?;
 
     // Tasks take equal shares of the segments and the members together, whatever the skew.
-    let cost = |segment: usize| output[segment].size() + SEGMENT_COST * segment;
-    let whole = cost(permute.len());
-    let cut = |at: usize| {
-        let (mut segment, mut most) = (0, permute.len());
-        while segment < most {
-            let middle = (segment + most).div_ceil(2);
-            (segment, most) =
-                if cost(middle) <= at { (middle, most) } else { (segment, middle - 1) };
-        }
-        let end = output[permute.len().min(segment + 1)].size();
-        (segment, end.min(at - SEGMENT_COST * segment))
-    };
-    let (mut rest, mut from) = (&mut out[..], (0, 0));
+    let job = Job { permute, input, output };
+    let (whole, mut rest, mut from) = (job.cost(permute.len()), &mut out[..], (0, 0));
     let tasks = ranges(whole, cpu.chunk_len(whole, size_of::<P>())).map(|share| {
-        let to =
-            if share.end == whole { (permute.len(), call.output_size()) } else { cut(share.end) };
+        let to = job.reached_at(share.end);
         let (segment, member) = std::mem::replace(&mut from, to);
         let out = rest.split_off_mut(..to.1 - member).unwrap_or_default();
         (segment..permute.len().min(to.0 + 1), member, out)
     });
-    let job = Job { permute, input, output };
-    if !cpu.all(
-        tasks,
-        |(segments, at, out)| dispatch!(cpu.level, simd => job.run(simd, segments, at, out)),
-    ) {
+    let run = |(segments, at, out)| dispatch!(cpu.level, simd => job.run(simd, segments, at, out));
+    if !cpu.all(tasks, run) {
         return Err(explain(call.check()));
     }
     // SAFETY: the tasks cover the output, and each that succeeds fills its own part.
@@ -80,6 +65,18 @@ struct Job<'a, P> {
 }
 
 impl<P: Word> Job<'_, P> {
+    /// The work before a segment.
+    fn cost(self, segment: usize) -> usize {
+        self.output[segment].size() + SEGMENT_COST * segment
+    }
+
+    /// The segment and the output position that work of this `cost` gets to.
+    fn reached_at(self, cost: usize) -> (usize, usize) {
+        let segment = last_where(0, self.permute.len(), |segment| self.cost(segment) <= cost);
+        let end = self.output[self.permute.len().min(segment + 1)].size();
+        (segment, end.min(cost - SEGMENT_COST * segment))
+    }
+
     /// Fills `out` with the members from position `at` on, which `segments` cover. Returns false if
     /// one of those is out of range, or has another size in the output.
     #[inline(always)]
@@ -134,7 +131,7 @@ impl<P: Word> Job<'_, P> {
         for ((out, &[first, last]), (&start, &end)) in
             out.iter_mut().zip(pairs).zip(offsets.iter().zip(&offsets[1..]))
         {
-            wrong = wrong | (last.wrapping_sub(*out.write(first)) ^ end.wrapping_sub(start));
+            wrong |= last.wrapping_sub(*out.write(first)) ^ end.wrapping_sub(start);
         }
         // SAFETY: as above.
         (wrong == P::ZERO).then(|| unsafe { assume_init(&out[..segments.len()]) })

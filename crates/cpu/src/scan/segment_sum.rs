@@ -10,7 +10,7 @@ use serrate_core::{Result, with_ints};
 use super::adder::Adder;
 use crate::bags::{BLOCK, explain};
 use crate::output::{Output, assume_init, fill, write_each};
-use crate::parallel::ranges;
+use crate::parallel::{last_where, ranges};
 use crate::range::ascend;
 use crate::segments::{are_sparse, common_size, for_each_longer, span};
 use crate::word::Word;
@@ -53,12 +53,8 @@ fn sum_in_shares<A: Adder>(
 ) -> Result<()> {
     let (mut runs, mut giants, mut first) = (Vec::new(), Vec::new(), 0);
     while first < call.segments() {
-        let (mut end, mut most) = (first + 1, call.segments());
-        while end < most {
-            let middle = (end + most).div_ceil(2);
-            let fits = cost(call, middle) - cost(call, first) <= share;
-            (end, most) = if fits { (middle, most) } else { (end, middle - 1) };
-        }
+        let fits = |end| cost(call, end) - cost(call, first) <= share;
+        let end = last_where(first + 1, call.segments(), fits);
         let sums;
         (sums, out) = out.split_at_mut(end - first);
         let giant = call.segment(first).len() > share.max(SUM_CHUNK).saturating_mul(2);
