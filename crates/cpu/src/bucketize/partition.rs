@@ -103,6 +103,9 @@ impl<B: Bucket> Partition<B> {
 /// Each task's total per bucket.
 type Totals = Vec<Vec<usize>>;
 
+/// Counts some whole bags, whose ids have these buckets.
+type CountBags<'a, B> = dyn Fn(&mut Counter, Range<usize>, &[B]) + Sync + 'a;
+
 struct Pass<'a, L, B> {
     cpu: &'a Cpu,
     layout: &'a Layout<'a>,
@@ -156,7 +159,7 @@ impl<L: Word, B: Bucket> Pass<'_, L, B> {
     }
 
     /// Assigns the buckets of every task, and has `whole_bags` count those that are no piece.
-    fn count(mut self, whole_bags: &(dyn Fn(&mut Counter, Range<usize>, &[B]) + Sync)) -> Totals {
+    fn count(mut self, whole_bags: &CountBags<'_, B>) -> Totals {
         let (cpu, layout, assign) = (self.cpu, self.layout, self.assign);
         let shares = layout.tasks.iter().enumerate().map(|(number, task)| {
             (number, task, self.buckets.split_off_mut(..task.ids.len()).unwrap_or_default())
