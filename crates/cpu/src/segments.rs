@@ -11,7 +11,7 @@ use crate::word::Word;
 /// Whether so few of the segments can have members that it pays to look for those.
 #[inline(always)]
 pub(crate) fn are_sparse<O: Word>(offsets: &[O]) -> bool {
-    2 * span(offsets) < offsets.len()
+    span(offsets) < offsets.len() / 3
 }
 
 /// The members of all the segments.
@@ -98,8 +98,6 @@ pub(crate) unsafe fn count_up<S: Simd, O: Word, T: Word>(
             );
         } else if bytes < 16 * offsets.len() {
             in_steps::<S, O, T, 1>(simd, offsets, first, out);
-        } else if bytes < 44 * offsets.len() {
-            in_steps::<S, O, T, 2>(simd, offsets, first, out);
         } else {
             in_steps::<S, O, T, 4>(simd, offsets, first, out);
         }
@@ -120,26 +118,30 @@ unsafe fn in_steps<S: Simd, O: Word, T: Word, const VECTORS: usize>(
 ) {
     let (lanes, origin) = (T::Vector::<S>::LEN, offsets[0].size());
     let (ramp, stride) = (T::Vector::from_fn(simd, T::of), T::Vector::splat(simd, T::of(lanes)));
+    let (ends, room) = (&offsets[1..], out.len());
+    let has_room = |end: &O| end.size() - origin + VECTORS * lanes <= room;
+    let roomy =
+        if ends.last().is_none_or(has_room) { ends.len() } else { ends.partition_point(has_room) };
     let mut start = 0;
-    for (i, end) in offsets[1..].iter().map(|end| end.size() - origin).enumerate() {
-        if end + VECTORS * lanes > out.len() {
-            count_from(first(i), &mut out[start..end]);
-        } else {
-            let mut next = ramp + T::Vector::splat(simd, first(i));
-            loop {
-                // SAFETY: offsets never decrease and the loop stops at `end`, so `start <= end`,
-                // and a whole step after `end` is in bounds.
-                let step = unsafe { out.get_unchecked_mut(start..start + VECTORS * lanes) };
-                for out in step.chunks_exact_mut(lanes) {
-                    write_slice(out, next.as_slice());
-                    next += stride;
-                }
-                start += VECTORS * lanes;
-                if start >= end {
-                    break;
-                }
+    for (i, end) in ends[..roomy].iter().map(|end| end.size() - origin).enumerate() {
+        let mut next = ramp + T::Vector::splat(simd, first(i));
+        loop {
+            // SAFETY: offsets never decrease and the loop stops at `end`, so `start <= end`, and a
+            // whole step after `end` is in bounds.
+            let step = unsafe { out.get_unchecked_mut(start..start + VECTORS * lanes) };
+            for out in step.chunks_exact_mut(lanes) {
+                write_slice(out, next.as_slice());
+                next += stride;
+            }
+            start += VECTORS * lanes;
+            if start >= end {
+                break;
             }
         }
+        start = end;
+    }
+    for (i, end) in ends.iter().map(|end| end.size() - origin).enumerate().skip(roomy) {
+        count_from(first(i), &mut out[start..end]);
         start = end;
     }
 }

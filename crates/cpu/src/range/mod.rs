@@ -45,7 +45,8 @@ fn write_ranges<T: Word>(
     sink: &mut dyn Sink,
 ) -> Result<()> {
     let mut out = Output::<T>::new(sink, size)?;
-    let work = size_of_val(&*out).saturating_mul(2) + 16 * starts.len();
+    // Writing alone is about twice as fast as moving.
+    let work = size_of_val(&*out) / 2 + 16 * starts.len();
     let share = size.div_ceil(cpu.tasks(work)).max(1);
     cpu.for_each(out.chunks_mut(share).enumerate(), |(task, out)| {
         let bag = bag_at(starts, task * share);
