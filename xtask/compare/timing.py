@@ -91,7 +91,9 @@ def _medians(contenders: list[Contender], rounds: int) -> list[float]:
                 # The first call warms the caches, and the memory: a virtual machine hands pages
                 # that lie free for seconds back to its host, and they then fault slowly.
                 estimate = min(times, default=_lap(run, 1))
-                times.append(_lap(run, max(1, int(0.01 / estimate))))
+                # Short laps, so that one call in which the heap grows spoils only its own.
+                for _ in range(max(1, min(5, int(0.01 / estimate)))):
+                    times.append(_lap(run, max(1, int(0.002 / estimate))))
     return [statistics.median(times) for times in laps]
 
 
