@@ -31,7 +31,7 @@ pub(crate) fn common_size<O: Word>(offsets: &[O]) -> Option<usize> {
 
 /// Calls `visit` with the number of each segment that has more than `size` members, in order.
 #[inline(always)]
-pub(crate) fn for_each_longer<S: Simd, O: Word>(
+fn for_each_longer<S: Simd, O: Word>(
     simd: S,
     offsets: &[O],
     size: usize,
@@ -57,6 +57,30 @@ pub(crate) fn for_each_longer<S: Simd, O: Word>(
             visit(first + at);
         }
     }
+}
+
+/// Writes the `number` of each segment that has more than `size` members to the start of `out`, and
+/// returns how many there are.
+#[inline(always)]
+pub(crate) fn list_longer<S: Simd, O: Word, N>(
+    simd: S,
+    offsets: &[O],
+    size: usize,
+    number: impl Fn(usize) -> N,
+    out: &mut [MaybeUninit<N>],
+) -> usize {
+    let mut count = 0;
+    for_each_longer(simd, offsets, size, |segment| {
+        out[count].write(number(segment));
+        count += 1;
+    });
+    count
+}
+
+/// A bit for each of up to 64 `items`, set where `test` holds.
+#[inline(always)]
+pub(crate) fn bits_where<T>(items: &[T], test: impl Fn(&T) -> bool) -> u64 {
+    (0u64..).zip(items).fold(0, |bits, (i, item)| bits | u64::from(test(item)) << i)
 }
 
 /// The positions of the bits that are set, lowest first.

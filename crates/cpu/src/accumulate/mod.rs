@@ -16,7 +16,7 @@ use crate::pad::Fill;
 use crate::permute::all_below;
 use crate::range::{Built, bag_at};
 use crate::rows::{copy_with_slack, prefetch};
-use crate::segments::{are_sparse, for_each_longer, span};
+use crate::segments::{are_sparse, list_longer, span};
 use crate::word::Word;
 use crate::{Cpu, Sink};
 
@@ -61,11 +61,8 @@ fn accumulate<L: Word>(
         with_ints!(indices, indices => {
             let mut link = |i: usize| next[i] = std::mem::replace(&mut first[indices[i].size()], i);
             if groups == 1 && are_sparse(places) {
-                let (mut filled, mut count) = (scratch(span(places))?, 0);
-                dispatch!(cpu.level, simd => for_each_longer(simd, places, 0, |i| {
-                    filled[count].write(i);
-                    count += 1;
-                }));
+                let mut filled = scratch(span(places))?;
+                let count = dispatch!(cpu.level, simd => list_longer(simd, places, 0, |i| i, &mut filled));
                 // SAFETY: these have just been written.
                 unsafe { assume_init(&filled[..count]) }.iter().rev().for_each(|&i| link(i));
             } else if groups > 0 {

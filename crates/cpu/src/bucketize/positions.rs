@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 use super::TILE;
 use super::tasks::Task;
 use crate::output::{assume_init, fill, write_each};
-use crate::segments::count_from;
+use crate::segments::{bits_where, count_from};
 use crate::word::Word;
 
 /// Walks the bags, for the position of each id in its own.
@@ -42,9 +42,8 @@ impl Positions {
             while self.sparse
                 && let Some(run) = lengths[bag..].first_chunk::<32>()
             {
-                let filled =
-                    (0u32..).zip(run).map(|(i, &length)| u32::from(length != L::ZERO) << i);
-                let empty = filled.fold(0, |bits, bit| bits | bit).trailing_zeros() as usize;
+                let filled = bits_where(run, |&length| length != L::ZERO);
+                let empty = run.len().min(filled.trailing_zeros() as usize);
                 bag += empty;
                 if empty < run.len() {
                     break;

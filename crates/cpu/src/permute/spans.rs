@@ -9,7 +9,7 @@ use super::take::AHEAD;
 use crate::bags::BLOCK;
 use crate::output::{Output, write_each, write_slice};
 use crate::rows::{copy_with_slack, prefetch};
-use crate::segments::set_bits;
+use crate::segments::{bits_where, set_bits};
 use crate::word::Word;
 use crate::{Cpu, Sink};
 
@@ -112,8 +112,7 @@ fn copy_sparse_spans<O: Word>(
     let mut groups = spans.chunks(64);
     while !out.is_empty() {
         let spans = groups.next().expect("the spans cover the output");
-        let filled = (0u64..).zip(spans).map(|(i, span)| u64::from(span.start != span.end) << i);
-        for span in set_bits(filled.fold(0, |bits, bit| bits | bit)).map(|i| spans[i]) {
+        for span in set_bits(bits_where(spans, |span| span.start != span.end)).map(|i| spans[i]) {
             let len = out.len().min(span.len() * row_bytes);
             copy_with_slack::<128>(out, &source[span.start.size() * row_bytes..], len);
             out = &mut out[len..];

@@ -12,7 +12,7 @@ use crate::bags::{BLOCK, explain};
 use crate::output::{Output, assume_init, fill, write_each};
 use crate::parallel::{last_where, ranges};
 use crate::range::ascend;
-use crate::segments::{are_sparse, common_size, for_each_longer, span};
+use crate::segments::{are_sparse, common_size, list_longer, span};
 use crate::word::Word;
 use crate::{Cpu, Sink};
 
@@ -143,12 +143,9 @@ fn list<'o>(
     others: Range<usize>,
     out: &'o mut [MaybeUninit<u8>; BLOCK],
 ) -> &'o [u8] {
-    let mut count = 0;
-    dispatch!(cpu.level, simd => for_each_longer(simd, bounds, size, |segment| {
-        out[count].write(segment as u8);
-        count += 1;
-    }));
-    count += write_each(&mut out[count..], others, |segment| segment as u8).len();
+    let number = |segment| segment as u8;
+    let mut count = dispatch!(cpu.level, simd => list_longer(simd, bounds, size, number, out));
+    count += write_each(&mut out[count..], others, number).len();
     // SAFETY: these have just been written.
     unsafe { assume_init(&out[..count]) }
 }
